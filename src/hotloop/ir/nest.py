@@ -1,0 +1,137 @@
+"""Statements, loops and nests, as the user wrote them.
+
+The affine forms use unbounded integers. Each node's `facts` say what must hold when it runs for
+them to equal the machine's arithmetic: that an unsigned difference does not wrap, for example.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from hotloop.ir.expressions import Expression
+from hotloop.ir.index import Condition, Index
+from hotloop.ir.source import SourceFile, Span
+from hotloop.ir.variables import Variable
+
+
+@dataclass(frozen=True)
+class Statement:
+    span: Span
+    """With its `;`."""
+    expression: Expression
+    facts: tuple[Condition, ...] = ()
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """One declared variable. `double a = 0, b;` gives two of these, with the same span."""
+
+    span: Span
+    variable: Variable
+    value: Expression | None = None
+    value_span: Span | None = None
+    facts: tuple[Condition, ...] = ()
+
+
+@dataclass(frozen=True)
+class Counting:
+    """The counter takes the values `start`, `start + step`, ... for as long as `test` holds."""
+
+    counter: Variable
+    start: Index | None
+    test: Condition | None
+    """Only bounds in the direction of the step: once false, it stays false. None is opaque."""
+    step: int
+
+
+@dataclass(frozen=True)
+class Loop:
+    span: Span
+    counting: Counting | None
+    """None for a loop without a well-behaved counter, such as most `while` loops."""
+    control: tuple[Expression, ...]
+    """The expressions of the header as written."""
+    body: tuple["Node", ...]
+    facts: tuple[Condition, ...] = ()
+    """These may name the counter, and must hold at each test, the failing one included."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    span: Span
+    test: Expression
+    condition: Condition | None
+    """The test, where it is affine."""
+    then: tuple["Node", ...]
+    otherwise: tuple["Node", ...] = ()
+    facts: tuple[Condition, ...] = ()
+
+
+@dataclass(frozen=True)
+class Jump:
+    """Leaves the innermost loop around it, or the rest of that loop's iteration."""
+
+    span: Span
+    kind: Literal["break", "continue"]
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A construct that the IR does not describe. Nothing may move across or around it."""
+
+    span: Span
+    reason: str
+    body: tuple["Node", ...] = ()
+
+
+Node: TypeAlias = Statement | Declaration | Loop | Branch | Jump | Opaque
+
+
+@dataclass(frozen=True)
+class Nest:
+    """One loop, or several that directly follow each other."""
+
+    file: SourceFile
+    function: str
+    span: Span
+    """From the first loop, or the pragmas that belong to it, to the end of the last one."""
+    body: tuple[Node, ...]
+    variables: Mapping[str, Variable]
+    invariants: tuple[Variable, ...] = ()
+    """Scalars in memory that symbols and array bases are loaded from, such as `p->n`."""
+    comments: tuple[Span, ...] = ()
+    taken_names: frozenset[str] = frozenset()
+    """Identifiers and macros that new variables must not be named like."""
+    in_parallel_region: bool = False
+    typed_aliasing: bool = True
+    """Whether the build lets us assume that objects of different types do not overlap."""
+
+
+def inner_nodes(node: Node) -> tuple[Node, ...]:
+    match node:
+        case Loop() | Opaque():
+            return node.body
+        case Branch():
+            return node.then + node.otherwise
+        case _:
+            return ()
+
+
+def own_expressions(node: Node) -> tuple[Expression, ...]:
+    match node:
+        case Statement():
+            return (node.expression,)
+        case Declaration():
+            return () if node.value is None else (node.value,)
+        case Loop():
+            return node.control
+        case Branch():
+            return (node.test,)
+        case _:
+            return ()
+
+
+def walk_nodes(nodes: Iterable[Node]) -> Iterator[Node]:
+    for node in nodes:
+        yield node
+        yield from walk_nodes(inner_nodes(node))

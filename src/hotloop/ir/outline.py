@@ -1,0 +1,28 @@
+"""Where a program's functions and loops stand: enough to charge time to them and pick nests."""
+
+from dataclasses import dataclass
+
+from hotloop.ir.source import SourceFile, Span
+
+
+@dataclass(frozen=True)
+class LoopOutline:
+    span: Span
+    last_line: int
+    inner: tuple["LoopOutline", ...] = ()
+    follows_loop: bool = False
+    """Whether the statement just before it, in the same block, is a loop too."""
+
+
+@dataclass(frozen=True)
+class FunctionOutline:
+    name: str
+    file: SourceFile
+    span: Span
+    last_line: int
+    body_start: int | None
+    """The offset just after the opening brace; None where a macro writes it."""
+    preamble_at: int
+    """The start of a line at file scope, before the function and its comment."""
+    loops: tuple[LoopOutline, ...]
+    callees: frozenset[str]
