@@ -1,0 +1,41 @@
+"""hotloop turns an unmodified scientific program into a verified, measurably faster patch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from hotloop.errors import HotloopError, InputError, ProgramError
+
+if TYPE_CHECKING:
+    from hotloop.report import DoctorReport, OptimizeReport
+    from hotloop.workflows.doctor import doctor
+    from hotloop.workflows.optimize import optimize
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DoctorReport",
+    "HotloopError",
+    "InputError",
+    "OptimizeReport",
+    "ProgramError",
+    "doctor",
+    "optimize",
+]
+
+# Imported on first use, so that `hotloop --help` does not wait for libclang and isl.
+_HOMES = {
+    "DoctorReport": "hotloop.report",
+    "OptimizeReport": "hotloop.report",
+    "doctor": "hotloop.workflows.doctor",
+    "optimize": "hotloop.workflows.optimize",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

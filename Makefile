@@ -1,0 +1,47 @@
+# Each target creates .venv and installs hotloop into it when that is needed.
+# `make` alone lists the targets.
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: help demo test test-slow lint format benchmark
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{printf "make %-10s %s\n", $$1, $$2}'
+
+demo: .venv/.installed ## optimise examples/heat.c and show the patch
+	@rm -f hotloop-out/hotloop.patch
+	$(BIN)/hotloop optimize examples/heat.c -- 2000
+	@if [ -f hotloop-out/hotloop.patch ]; then echo; cat hotloop-out/hotloop.patch; fi
+
+test: .venv/.installed-dev ## run the tests, except those marked slow
+	$(BIN)/pytest -n 2 -m "not slow"
+
+# One at a time, because these tests time programs.
+test-slow: .venv/.installed-dev ## run the tests marked slow
+	$(BIN)/pytest -m slow
+
+lint: .venv/.installed-dev ## check style, types and the layering of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.installed-dev ## fix what ruff can fix
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+benchmark: .venv/.installed ## compare with gcc and Polly (ARGS="--only NAME" for one program)
+	$(BIN)/python benchmarks/compare.py $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e '.[dev]'
+	@touch $@ .venv/.installed
