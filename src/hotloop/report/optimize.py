@@ -1,0 +1,123 @@
+"""The result of `hotloop optimize`. Scripts rely on these names: add to them, never rename."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hotloop.report.base import Figures, Origin, Record, Report
+
+Outcome = Literal["patched", "nothing_to_gain", "too_short"]
+
+LoopStatus = Literal["optimized", "unchanged", "refused", "skipped"]
+"""`unchanged`: analysed, and nothing was faster. `refused`: something stood in the way."""
+
+Measured = Annotated[float | None, Origin.MEASURED]
+Counted = Annotated[int | None, Origin.MEASURED]
+
+
+class Target(Record):
+    """What was asked for, and what it was built with and run on."""
+
+    sources: Sequence[str]
+    flags: Sequence[str] = Field(default_factory=list)
+    arguments: Sequence[str] = Field(default_factory=list)
+    function: str | None = None
+    threads: int = 1
+    reassociate: bool = False
+    compiler: str | None = None
+    cpu: str | None = None
+
+
+class Speedup(Figures):
+    """The original's time over the patched build's, and the interval around it."""
+
+    median: Measured = None
+    low: Measured = None
+    high: Measured = None
+
+
+class CheckReport(Figures):
+    """The comparison of what the loops wrote in the original and in the patched build."""
+
+    kind: Literal["bit_for_bit", "tolerance"]
+    tolerance: float | None = None
+    """The relative difference that was allowed."""
+    values_compared: Counted = None
+    calls_compared: Counted = None
+    calls: Counted = None
+    """How often the changed loops ran, compared or not."""
+    max_ulps: Measured = None
+    """Under the user's own flags, where the compiler may contract differently."""
+    max_relative_error: Measured = None
+
+
+class RewriteReport(Record):
+    id: str
+    """The rewrite's own name, such as `interchange` or `tile`."""
+    description: str
+
+
+class Obstacle(Record):
+    line: int
+    reason: str
+    remedy: str = ""
+
+
+class CandidateReport(Figures):
+    """One version of a loop that was tried."""
+
+    description: str
+    speedup: Measured = None
+    outcome: str
+
+
+class LoopReport(Figures):
+    """An outermost loop nest of a function."""
+
+    file: str
+    line: int
+    last_line: int
+    function: str
+    """Where the loop is written, even if it was inlined elsewhere."""
+    time_share: Annotated[float | None, Origin.SAMPLED] = None
+    """From 0 to 1, without the loops of its callees."""
+    status: LoopStatus
+    reason: str
+    """Why it was changed, or why not."""
+    rewrites: Sequence[RewriteReport] = Field(default_factory=list)
+    guards: Sequence[str] = Field(default_factory=list)
+    """What the patch tests at run time before it leaves the original loop."""
+    obstacles: Sequence[Obstacle] = Field(default_factory=list)
+    speedup: Measured = None
+    """Of this nest alone."""
+    reassociate_speedup: Measured = None
+    """What the nest would reach with `--reassociate`, where that flag would help."""
+    candidates: Sequence[CandidateReport] = Field(default_factory=list)
+
+
+class OptimizeReport(Report, Figures):
+    """What was found, changed, checked and gained.
+
+    Times and speedups are those of `target.function` if there is one, else of the whole program.
+    """
+
+    command: Literal["optimize"] = "optimize"
+    target: Target
+    outcome: Outcome
+    summary: str
+    patch: str | None = None
+    """The patch's path. That file has the exact bytes; `patch_text` is for reading."""
+    patch_text: str | None = None
+    applied: bool = False
+    build_flags: Sequence[str] = Field(default_factory=list)
+    """What the patch needs on top of `target.flags`."""
+    speedup: Speedup = Field(default_factory=Speedup)
+    speedup_one_thread: Speedup = Field(default_factory=Speedup)
+    baseline_s: Measured = None
+    patched_s: Measured = None
+    rounds: Counted = None
+    """How many interleaved runs of each build the times rest on."""
+    check: CheckReport | None = None
+    notes: Sequence[str] = Field(default_factory=list)
+    loops: Sequence[LoopReport] = Field(default_factory=list)

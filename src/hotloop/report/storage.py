@@ -1,0 +1,63 @@
+"""Reports as JSON files."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from hotloop.errors import InputError
+from hotloop.report.base import FORMAT_VERSION, Report
+from hotloop.report.doctor import DoctorReport
+from hotloop.report.optimize import OptimizeReport
+
+AnyReport = Annotated[OptimizeReport | DoctorReport, Field(discriminator="command")]
+
+
+def to_json(report: Report) -> str:
+    """Pure ASCII, so that it survives a terminal or a pipe in any encoding."""
+    return json.dumps(report.model_dump(mode="json"), indent=2, allow_nan=False) + "\n"
+
+
+def save(report: Report, path: str | Path) -> None:
+    write_atomically(path, to_json(report).encode())
+
+
+def load(path: str | Path) -> AnyReport:
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a hotloop report: it is not valid JSON") from error
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise InputError(f"{path} is not a hotloop report: it has no valid format_version")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this hotloop reads up to "
+            f"{FORMAT_VERSION}: upgrade hotloop to read it"
+        )
+    try:
+        return TypeAdapter[AnyReport](AnyReport).validate_python(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"][1:])) or "command"
+        raise InputError(f"{path} is not a valid report: {field}: {first['msg']}") from error
+
+
+def write_atomically(path: str | Path, data: bytes) -> None:
+    """Leaves the old file or the new one, never a part. Creates missing folders."""
+    path = Path(path)
+    draft = path.parent / f".{path.name}.{os.getpid()}.tmp"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
