@@ -1,0 +1,1 @@
+"""Building, running, sampling and timing the user's program."""

@@ -1,0 +1,127 @@
+"""Finds the files that a build and a run need, and what they are called in the scratch copy."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hotloop.errors import InputError
+from hotloop.measure.scratch import Scratch
+from hotloop.toolchain.flags import INCLUDE_FILES, INCLUDE_FOLDERS, Flag
+
+_LANGUAGES = {
+    "C++": {".cc", ".cpp", ".cxx", ".c++", ".C"},
+    "Fortran": {".f", ".for", ".f77", ".f90", ".f95", ".f03", ".f08"},
+    "Python": {".py"},
+}
+_SYSTEM_HEADERS = ("/usr/include", "/usr/lib", "/usr/local/include")
+_NOT_FILES = ("/dev/", "/proc/", "/sys/")
+
+# Conditions are ignored: another flag may take the other branch, and a spare file is harmless.
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]+)', re.MULTILINE)
+_PATH_UPWARDS = re.compile(rb'"(\.\./[^"%\\\n\0]*)')
+
+
+def check_sources(root: Path, sources: Sequence[Path]) -> None:
+    if not sources:
+        raise InputError("no source file was given")
+    for source in sources:
+        path = root / source
+        if os.path.isdir(path):
+            raise InputError(f"{source} is a folder: name the C files of the program")
+        try:
+            path.stat()
+        except OSError as error:
+            raise InputError(f"cannot read {source}: {error.strerror}") from error
+        if not path.is_file() or not os.access(path, os.R_OK):
+            raise InputError(f"cannot read {source}: it is not a readable file")
+        for language, suffixes in _LANGUAGES.items():
+            if {source.suffix, source.suffix.lower()} & suffixes:
+                raise InputError(f"{source}: {language} is not supported yet, only C")
+        if source.suffix != ".c":
+            raise InputError(f"{source} is not a C source file: its name must end in .c")
+
+
+def bring_source(scratch: Scratch, source: Path) -> Path:
+    scratch.bring(source)
+    if not source.is_absolute():
+        return source
+    if source.is_relative_to(scratch.mirror.root):
+        return source.relative_to(scratch.mirror.root)
+    return scratch.mirror.copy_of(source)
+
+
+def bring_headers(scratch: Scratch, source: Path, flags: Sequence[Flag]) -> frozenset[Path]:
+    """Brings what `source` may include, and the `../` files named there; returns the former."""
+    root = scratch.mirror.root
+    folders = [
+        root / flag.value
+        for flag in flags
+        if flag.name in INCLUDE_FOLDERS and flag.value and not _is_system(scratch, flag.value)
+    ]
+    forced = [flag.value for flag in flags if flag.name in INCLUDE_FILES and flag.value]
+    pending = [root / source, *(folder / name for name in forced for folder in [root, *folders])]
+    found = set()
+    while pending:
+        path = pending.pop()
+        if not os.path.isfile(path) or not os.access(path, os.R_OK):
+            continue
+        scratch.bring(path)
+        if (name := scratch.mirror.name_of(path)) in found:
+            continue
+        found.add(name)
+        text = path.read_bytes()
+        for header in map(os.fsdecode, _INCLUDE.findall(text)):
+            pending += [folder / header for folder in [path.parent, *folders]]
+        for data in map(os.fsdecode, _PATH_UPWARDS.findall(_INCLUDE.sub(b"", text))):
+            if os.path.isfile(root / data):
+                scratch.bring(Path(data))
+            else:
+                scratch.reach(Path(data))
+    return frozenset(found)
+
+
+def remap_flags(scratch: Scratch, flags: Sequence[Flag]) -> Iterator[Flag]:
+    root = scratch.mirror.root
+    for flag in flags:
+        if not flag.value or _is_system(scratch, flag.value):
+            yield flag
+        elif flag.name in ("", "-L"):
+            # Libraries are only read, so they can stay where they are.
+            yield replace(flag, value=str(root / flag.value))
+        elif flag.name in INCLUDE_FOLDERS + INCLUDE_FILES:
+            path = Path(flag.value)
+            real = scratch.reach(path)
+            yield replace(flag, value=str(scratch.mirror.copy_of(path))) if path.root else flag
+            # Outside the root only the headers we saw are copied, and a macro can name others.
+            if flag.name in INCLUDE_FOLDERS and not real.is_relative_to(root):
+                yield replace(flag, value=str(real))
+        else:
+            yield flag
+
+
+def bring_argument(scratch: Scratch, argument: str) -> str:
+    """An argument that looks like a path (also after `=`) is made to name the copy."""
+    is_bare = argument.startswith(("/", ".")) or "=" not in argument
+    value = argument if is_bare else argument.partition("=")[2]
+    path = scratch.mirror.root / value
+    if not value.strip("/") or value.startswith(_NOT_FILES):
+        return argument
+    if os.path.isfile(path) or os.path.isdir(path):
+        scratch.bring(path)
+    elif "/" in value and not os.path.exists(path) and os.path.isdir(path.parent):
+        # Either an output, or the stem of some inputs.
+        scratch.reach(path)
+        for name in filter(os.path.isfile, glob.glob(glob.escape(str(path)) + "*")):
+            scratch.bring(Path(name))
+    elif not (value.startswith("/") and path.is_relative_to(scratch.mirror.root)):
+        return argument
+    if not value.startswith("/"):
+        return argument
+    return f"{argument.removesuffix(value)}{scratch.mirror.base}{value}"
+
+
+def _is_system(scratch: Scratch, path: str) -> bool:
+    return path.startswith(_SYSTEM_HEADERS) and not Path(path).is_relative_to(scratch.mirror.root)

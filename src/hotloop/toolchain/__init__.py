@@ -1,0 +1,1 @@
+"""Finding compilers and tools, and running them and the programs they build."""

@@ -1,0 +1,63 @@
+"""A C compiler's flags, grouped with their values and sorted by the step that needs them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+INCLUDE_FOLDERS = ("-I", "-iquote", "-isystem", "-idirafter")
+INCLUDE_FILES = ("-include", "-imacros")
+_JOINABLE = (*INCLUDE_FOLDERS, *INCLUDE_FILES, "-L", "-l", "-D", "-U")
+_TAKES_VALUE = {
+    *_JOINABLE,
+    *("-o", "-x", "-u", "-z", "-T", "-MF", "-MT", "-MQ", "-mllvm", "-target", "-isysroot"),
+    *("-Xlinker", "-Xclang", "-Xassembler", "-Xpreprocessor", "--param", "--sysroot"),
+}
+_LINKING = {"", "-l", "-L", "-u", "-z", "-T", "-Xlinker", "-rdynamic", "-pie", "-no-pie"}
+_ABI = ("-m32", "-m64", "-mx32", "-mabi=", "-mcmodel=", "-target", "--target=", "--sysroot")
+# We choose the outputs ourselves, and the sampler needs the symbols.
+_OURS_TO_CHOOSE = {"-o", "-c", "-s", "-Wl,-s", "-gsplit-dwarf", "-MD", "-MMD", "-MP", "-MF", "-MT"}
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    """Empty for a file that is given bare, such as a library."""
+    value: str | None = None
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        if self.value is None:
+            return (self.name,)
+        if len(self.name) == 0 or (len(self.name) == 2 and self.name in _JOINABLE):
+            return (self.name + self.value,)
+        return (self.name, self.value)
+
+    @property
+    def is_for_linker(self) -> bool:
+        return self.name in _LINKING or self.name.startswith(("-Wl,", "-static", "-fuse-ld="))
+
+    @property
+    def sets_abi(self) -> bool:
+        return self.name.startswith(_ABI)
+
+    @property
+    def makes_warnings_fatal(self) -> bool:
+        return self.name.startswith(("-Werror", "-pedantic-errors"))
+
+
+def parse_flags(words: Iterable[str]) -> tuple[Flag, ...]:
+    flags = []
+    rest = filter(None, words)
+    for word in rest:
+        if word in _TAKES_VALUE:
+            flags.append(Flag(word, next(rest, None)))
+        elif name := next((name for name in _JOINABLE if word.startswith(name)), None):
+            flags.append(Flag(name, word.removeprefix(name)))
+        elif word.startswith(("-", "@")):
+            flags.append(Flag(word))
+        else:
+            flags.append(Flag("", word))
+    return tuple(flag for flag in flags if flag.name not in _OURS_TO_CHOOSE)
+
+
+def flag_words(flags: Iterable[Flag]) -> tuple[str, ...]:
+    return tuple(word for flag in flags for word in flag.words)
