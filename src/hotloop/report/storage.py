@@ -4,16 +4,15 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from hotloop.errors import InputError
 from hotloop.report.base import FORMAT_VERSION, Report
 from hotloop.report.doctor import DoctorReport
 from hotloop.report.optimize import OptimizeReport
 
-AnyReport = Annotated[OptimizeReport | DoctorReport, Field(discriminator="command")]
+_BY_COMMAND: dict[str, type[Report]] = {"doctor": DoctorReport, "optimize": OptimizeReport}
 
 
 def to_json(report: Report) -> str:
@@ -25,7 +24,8 @@ def save(report: Report, path: str | Path) -> None:
     write_atomically(path, to_json(report).encode())
 
 
-def load(path: str | Path) -> AnyReport:
+def load(path: str | Path) -> Report:
+    """Gives the report type of the command that wrote the file."""
     try:
         document = json.loads(Path(path).read_bytes())
     except OSError as error:
@@ -40,11 +40,14 @@ def load(path: str | Path) -> AnyReport:
             f"{path} has format version {version}, and this hotloop reads up to "
             f"{FORMAT_VERSION}: upgrade hotloop to read it"
         )
+    command = str(document.get("command"))
+    if command not in _BY_COMMAND:
+        raise InputError(f"{path} is not a valid report: command {command!r} is unknown")
     try:
-        return TypeAdapter[AnyReport](AnyReport).validate_python(document)
+        return _BY_COMMAND[command].model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
-        field = ".".join(map(str, first["loc"][1:])) or "command"
+        field = ".".join(map(str, first["loc"]))
         raise InputError(f"{path} is not a valid report: {field}: {first['msg']}") from error
 
 
