@@ -1,0 +1,6 @@
+"""`python -m hotloop`."""
+
+from hotloop.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""The `hotloop` command and the list of its subcommands."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from hotloop import __version__
+from hotloop.cli.doctor import doctor
+from hotloop.cli.optimize import TargetCommand, optimize
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command(cls=TargetCommand, short_help="Write a patch that makes a program faster.")(optimize)
+app.command(short_help="Say which tools were found, and how to get the rest.")(doctor)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hotloop {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _hotloop(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find a program's hot loops and hand back a verified, measurably faster patch.
+
+    \b
+    Example:
+      hotloop optimize heat.c -- 2000
+    """
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Ends in SystemExit. What follows `--` reaches the command as its context's `obj`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A character that the terminal's encoding lacks must not cost the user their result.
+        sys.stdout.reconfigure(errors="replace")
+    words = list(sys.argv[1:] if argv is None else argv)
+    split = words.index("--") if "--" in words else len(words)
+    app(words[:split], prog_name="hotloop", obj=words[split + 1 :])

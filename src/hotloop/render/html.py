@@ -1,0 +1,52 @@
+"""A report as one HTML file that loads nothing and runs no script."""
+
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import CLexer
+
+from hotloop.render import wording
+from hotloop.render.printable import printable
+from hotloop.report import OptimizeReport
+
+_LINE_KINDS = {"+": "added", "-": "removed", " ": "context"}
+
+
+@dataclass(frozen=True)
+class _DiffLine:
+    kind: str
+    mark: str
+    code: str
+
+
+def render_html(report: OptimizeReport) -> str:
+    environment = Environment(
+        loader=PackageLoader("hotloop.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    template = environment.get_template("optimize.html")
+    diff = _diff_lines(report.patch_text) if report.patch_text else []
+    return printable(template.render(report=report, wording=wording, diff=diff))
+
+
+def _diff_lines(patch: str) -> list[_DiffLine]:
+    """Each line is highlighted alone, since a hunk may begin or end inside a comment."""
+    lexer, formatter = CLexer(stripnl=False), HtmlFormatter(nowrap=True)
+    lines = []
+    for line in printable(patch).removesuffix("\n").split("\n"):
+        if line.startswith(("--- a/", "+++ b/", '--- "a/', '+++ "b/')):
+            lines.append(_DiffLine("file", "", line))
+        elif line[:1] in _LINE_KINDS:
+            # Pygments escapes the text that it highlights.
+            code = Markup(highlight(line[1:], lexer, formatter).replace("\n", ""))
+            lines.append(_DiffLine(_LINE_KINDS[line[0]], line[0], code))
+        else:
+            lines.append(_DiffLine("hunk", "", line))
+    return lines

@@ -1,0 +1,167 @@
+"""The words and number formats that the terminal and the page share."""
+
+import shlex
+from dataclasses import dataclass
+
+from hotloop.report import CheckReport, LoopReport, OptimizeReport, Speedup, Target
+from hotloop.report.base import Figures
+
+UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Fact:
+    label: str
+    text: str
+    is_command: bool = False
+    """It is meant to be copied, so it must stay on one line."""
+
+
+def factor(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    if value < 0.1:
+        return f"{value:.2g}×"
+    return f"{value:.2f}×" if value < 10 else f"{value:.1f}×"
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    if value >= 100:
+        return f"{value:.0f} s"
+    return f"{value:.2f} s" if value >= 1 else f"{value * 1000:.4g} ms"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return UNKNOWN
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def origin(record: Figures, field: str) -> str:
+    return f" ({record.sources[field]})" if field in record.sources else ""
+
+
+def place(loop: LoopReport) -> str:
+    lines = f"{loop.line}-{loop.last_line}" if loop.last_line > loop.line else loop.line
+    return f"{loop.file}:{lines}"
+
+
+def time_share(loop: LoopReport) -> str:
+    if loop.time_share is None:
+        return f"share of the time {UNKNOWN}"
+    return f"{percent(loop.time_share)} of the time{origin(loop, 'time_share')}"
+
+
+def interval(speedup: Speedup) -> str:
+    if speedup.low is None or speedup.high is None:
+        return f"interval {UNKNOWN}"
+    return f"interval {factor(speedup.low)} to {factor(speedup.high)}"
+
+
+def subject(target: Target) -> str:
+    """What the times and speedups are of."""
+    return f"{target.function}()" if target.function else "the whole program"
+
+
+def loop_facts(loop: LoopReport) -> list[Fact]:
+    facts = [Fact("Why", loop.reason)]
+    facts += [Fact("Change", rewrite.description) for rewrite in loop.rewrites]
+    facts += [Fact("Guard", guard) for guard in loop.guards]
+    for obstacle in loop.obstacles:
+        facts.append(Fact(f"Line {obstacle.line}", obstacle.reason))
+        if obstacle.remedy:
+            facts.append(Fact("Remedy", obstacle.remedy))
+    if loop.speedup is not None:
+        gain = f"{factor(loop.speedup)} for this loop alone{origin(loop, 'speedup')}"
+        facts.append(Fact("Speedup", gain))
+    if loop.reassociate_speedup is not None:
+        gain = f"{factor(loop.reassociate_speedup)}{origin(loop, 'reassociate_speedup')}"
+        hint = f"With --reassociate this loop would reach {gain}, but would round differently."
+        facts.append(Fact("Hint", hint))
+    return facts
+
+
+def speedup_facts(report: OptimizeReport) -> list[Fact]:
+    if report.patch is None and report.speedup.median is None:
+        return []
+    threads = report.target.threads
+    facts = [Fact("Speedup", _speedup(report.speedup, threads))]
+    if threads > 1:
+        facts.append(Fact("Speedup", _speedup(report.speedup_one_thread, 1)))
+    return facts
+
+
+def evidence_facts(report: OptimizeReport) -> list[Fact]:
+    facts = []
+    if report.baseline_s is not None:
+        times = seconds(report.baseline_s)
+        if report.patched_s is not None:
+            times += f" before and {seconds(report.patched_s)} after,"
+        basis = str(report.sources["baseline_s"])
+        if report.rounds:
+            basis += f", {counted(report.rounds, 'round')}"
+        facts.append(Fact("Time", f"{times} for {subject(report.target)} ({basis})"))
+    if report.check is not None:
+        facts += [Fact("Check", sentence) for sentence in _check(report.check)]
+    return facts + [Fact("Note", note) for note in report.notes]
+
+
+def patch_facts(report: OptimizeReport) -> list[Fact]:
+    if report.patch is None:
+        return []
+    apply = f"patch -p1 < {shlex.quote(report.patch)}"
+    if report.applied:
+        facts = [
+            Fact("Patch", f"{report.patch} (applied to your files)"),
+            Fact("Undo", apply.replace("-p1", "-R -p1", 1), is_command=True),
+        ]
+    else:
+        facts = [Fact("Patch", report.patch), Fact("Apply", apply, is_command=True)]
+    if report.build_flags:
+        flags = shlex.join(report.build_flags)
+        facts.append(Fact("Build", f"Add {flags} when you compile and link."))
+    return facts
+
+
+def target_facts(target: Target) -> list[Fact]:
+    return [
+        Fact("Sources", shlex.join(target.sources)),
+        Fact("Arguments", shlex.join(target.arguments) or "none"),
+        Fact("Compiler", target.compiler or UNKNOWN),
+        Fact("Flags", shlex.join(target.flags) or "none"),
+        Fact("Processor", target.cpu or UNKNOWN),
+        Fact("Threads", str(target.threads)),
+        Fact("Rounding", "may change (--reassociate)" if target.reassociate else "must not change"),
+    ]
+
+
+def _speedup(speedup: Speedup, threads: int) -> str:
+    text = f"{factor(speedup.median)} on {counted(threads, 'thread')}"
+    if speedup.median is None:
+        return text
+    return f"{text}, {interval(speedup)}{origin(speedup, 'median')}"
+
+
+def _check(check: CheckReport) -> list[str]:
+    verdict = "Identical bit for bit"
+    if check.kind == "tolerance":
+        verdict = "Equal within a relative tolerance"
+        if check.tolerance is not None:
+            verdict += f" of {check.tolerance:.2g}"
+    if check.values_compared is not None:
+        verdict += f": {counted(check.values_compared, 'value')} compared"
+        if check.calls is not None and check.calls_compared == check.calls:
+            verdict += ", in every call"
+        elif check.calls is not None and check.calls_compared is not None:
+            verdict += f", in {check.calls_compared:,} of {counted(check.calls, 'call')}"
+    if check.max_ulps == 0:
+        return [f"{verdict}.", "No difference under your own flags."]
+    ulps = UNKNOWN if check.max_ulps is None else f"{check.max_ulps:.4g} ulp"
+    relative = f" (relative {check.max_relative_error:.2g})" if check.max_relative_error else ""
+    return [f"{verdict}.", f"Largest difference under your own flags: {ulps}{relative}."]

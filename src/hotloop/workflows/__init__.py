@@ -1,0 +1,1 @@
+"""Each command's steps, readable from top to bottom."""
