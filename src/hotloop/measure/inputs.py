@@ -1,5 +1,8 @@
 """Finds the files that a build and a run need, and what they are called in the scratch copy."""
 
+# The tests in os.path never raise; those of Path do, for long names and closed folders.
+# ruff: noqa: PTH110, PTH112, PTH113
+
 import glob
 import os
 import re
@@ -114,8 +117,8 @@ def bring_argument(scratch: Scratch, argument: str) -> str:
     elif "/" in value and not os.path.exists(path) and os.path.isdir(path.parent):
         # Either an output, or the stem of some inputs.
         scratch.reach(path)
-        for name in filter(os.path.isfile, glob.glob(glob.escape(str(path)) + "*")):
-            scratch.bring(Path(name))
+        for match in filter(os.path.isfile, path.parent.glob(glob.escape(path.name) + "*")):
+            scratch.bring(match)
     elif not (value.startswith("/") and path.is_relative_to(scratch.mirror.root)):
         return argument
     if not value.startswith("/"):

@@ -4,6 +4,9 @@ The copy stands at its full path under a folder of ours (/home/me/heat at BASE/h
 `../common/grid.h` means the same there once that one file has been brought along.
 """
 
+# The tests in os.path never raise; those of Path do, for long names and closed folders.
+# ruff: noqa: PTH112, PTH114
+
 import contextlib
 import errno
 import hashlib
@@ -184,7 +187,7 @@ class Scratch:
         while pending:
             folder = pending.pop()
             if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
-                os.chmod(folder, 0o700)
+                Path(folder).chmod(0o700)
             with os.scandir(folder) as entries:
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
@@ -198,7 +201,7 @@ class Scratch:
 def _is_skipped(entry: os.DirEntry[str]) -> bool:
     if entry.name in _SKIPPED or entry.name.startswith(_PREFIX):
         return True
-    marks = (os.path.join(entry.path, mark) for mark in _ENVIRONMENT_MARKS)
+    marks = (f"{entry.path}/{mark}" for mark in _ENVIRONMENT_MARKS)
     return os.path.isdir(entry) and any(map(os.path.exists, marks))
 
 

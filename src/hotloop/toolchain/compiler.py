@@ -75,7 +75,7 @@ def find_c_compiler() -> Compiler:
 
 def _identify(program: str, *words: str) -> Compiler:
     # Absolute, since builds run in another folder; not resolved, since wrappers go by their name.
-    command = (os.path.abspath(program), *words)
+    command = (str(Path(program).absolute()), *words)
     lines = _ask(command, "--version").strip().splitlines()
     if not lines:
         raise InputError(

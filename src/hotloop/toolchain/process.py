@@ -172,10 +172,10 @@ class _Watch(threading.Thread):
 
     def _idle_for_s(self) -> float:
         before = self._own_ticks, self._group_ticks
-        _, self._own_ticks = _group_and_ticks(str(self._pid))
+        _, self._own_ticks = _group_and_ticks(Path(f"/proc/{self._pid}"))
         # Reading all of /proc would disturb a timing, so it is left for a child that only waits.
         if self._own_ticks == before[0]:
-            everyone = (_group_and_ticks(name) for name in os.listdir("/proc") if name.isdigit())
+            everyone = map(_group_and_ticks, Path("/proc").glob("[0-9]*"))
             ours = (self._group, self._pid)
             self._group_ticks = sum(ticks for group, ticks in everyone if group in ours)
         if (self._own_ticks, self._group_ticks) != before:
@@ -183,10 +183,10 @@ class _Watch(threading.Thread):
         return time.monotonic() - self._active_at
 
 
-def _group_and_ticks(pid: str) -> tuple[int, int]:
+def _group_and_ticks(process: Path) -> tuple[int, int]:
     """The CPU time includes that of children which have ended. See proc(5) for the fields."""
     try:
-        fields = Path("/proc", pid, "stat").read_bytes().rpartition(b")")[2].split()
+        fields = (process / "stat").read_bytes().rpartition(b")")[2].split()
         return int(fields[2]), sum(map(int, fields[11:15]))
     except (OSError, IndexError):
         return 0, 0

@@ -1,0 +1,333 @@
+/* hotloop's sampler, linked into the program that is measured.
+ *
+ * Each thread gets a signal every so often of its own CPU time. The handler unwinds the stack and
+ * adds the time since the last signal to that stack's entry in a file that is mapped shared. So
+ * nothing is left to do at exit, forked children add to the same table, and so do further runs.
+ * sample_table.py reads the file.
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
+/* Ignored by default, so one that is still pending cannot kill what the program execs. */
+#define SAMPLE_SIGNAL SIGURG
+
+enum {
+    KEPT_FRAMES = 34,
+    UNWOUND_FRAMES = 128,
+    ENTRIES = 1 << 15,
+    SLOTS = 2 * ENTRIES,
+    PROBES = 16,
+    /* The period grows with the run, so that short runs get samples and long ones pay little. */
+    SHORTEST_PERIOD_NS = 100000,
+    LONGEST_PERIOD_NS = 2000000,
+    PERIODS_PER_RUN = 64,
+    BACKUP_PERIOD_NS = 10000000,
+    WINDOW_NS = 10000000,
+    WHOLE_THREAD = 256,
+};
+
+typedef uint64_t u64 __attribute__((aligned(8)));
+
+struct entry {
+    u64 weight_ns;
+    u64 hash;
+    uint32_t count;
+    uint16_t depth;
+    uint16_t on_worker;
+    uint32_t frames[KEPT_FRAMES]; /* link-time addresses in the executable, innermost first */
+};
+
+struct table {
+    u64 setup_ns;
+    u64 unplaced_ns;
+    u64 used;
+    u64 window_start_ns, window_busy_ns, busy_threads;
+    struct entry entries[ENTRIES];
+    uint32_t slots[SLOTS]; /* an entry's index plus one */
+};
+
+static struct table *table;
+static uintptr_t load_bias, code_start = UINTPTR_MAX, code_end;
+static int frame_limit = UNWOUND_FRAMES, timer_only;
+static pthread_key_t thread_end;
+
+static __thread __attribute__((tls_model("initial-exec"))) struct {
+    volatile sig_atomic_t active;
+    int on_worker, event, has_timer;
+    timer_t timer;
+    u64 last_ns, total_ns, least_weight_ns, random;
+} self;
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_RELAXED)
+
+static u64 nanoseconds(struct timespec time) { return time.tv_sec * 1000000000ull + time.tv_nsec; }
+
+static u64 now(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return nanoseconds(time);
+}
+
+/* Jittered, or the samples could fall in step with a time loop. */
+static u64 next_period(void) {
+    u64 period = self.total_ns / PERIODS_PER_RUN;
+    if (period < SHORTEST_PERIOD_NS) period = SHORTEST_PERIOD_NS;
+    if (period > LONGEST_PERIOD_NS) period = LONGEST_PERIOD_NS;
+    self.random = self.random * 6364136223846793005ull + 1442695040888963407ull;
+    return period / 2 + (self.random >> 33) % period;
+}
+
+struct walk {
+    struct entry stack;
+    int unwound;
+};
+
+static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *argument) {
+    struct walk *walk = argument;
+    struct entry *stack = &walk->stack;
+    int interrupted = 0;
+    uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
+    if (!interrupted && walk->unwound == 0) return _URC_NO_REASON; /* still in our handler */
+    if (!interrupted) address--; /* a return address may belong to the next line */
+    if (code_start <= address && address < code_end) {
+        uint32_t frame = address - load_bias;
+        int seen = 0;
+        /* Recursion repeats addresses; the repeats say nothing new and would fill the table. */
+        while (seen < stack->depth && stack->frames[seen] != frame) seen++;
+        if (seen == stack->depth) {
+            stack->frames[stack->depth++] = frame;
+            stack->hash = (stack->hash + frame) * 0x9e3779b97f4a7c15ull;
+            stack->hash ^= stack->hash >> 32;
+        }
+    }
+    int full = ++walk->unwound == frame_limit || stack->depth == KEPT_FRAMES;
+    return full ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+/* Takes no lock. Two threads may both add the same new stack; the reader sums such entries. */
+static struct entry *find_entry(const struct entry *stack) {
+    uint32_t *slot = NULL;
+    for (int probe = 0; probe < PROBES; probe++) {
+        slot = &table->slots[(stack->hash + probe) % SLOTS];
+        uint32_t index = LOAD(*slot);
+        if (index == 0) break;
+        if (table->entries[index - 1].hash == stack->hash) return &table->entries[index - 1];
+    }
+    u64 index = ADD(table->used, 1);
+    if (index >= ENTRIES) return NULL;
+    table->entries[index] = *stack;
+    STORE(*slot, index + 1);
+    return &table->entries[index];
+}
+
+/* A second of a loop on eight threads lengthens the run no more than a second of a serial one.
+ * So CPU time is divided by the number of threads that were busy in the last window. */
+static u64 share_of_run(u64 cpu_ns) {
+    u64 start = LOAD(table->window_start_ns), time = now(CLOCK_MONOTONIC);
+    ADD(table->window_busy_ns, cpu_ns);
+    if (time >= start + WINDOW_NS &&
+        __sync_bool_compare_and_swap(&table->window_start_ns, start, time)) {
+        u64 busy_ns = __atomic_exchange_n(&table->window_busy_ns, 0, __ATOMIC_RELAXED);
+        STORE(table->busy_threads, busy_ns * WHOLE_THREAD / (time - start));
+    }
+    u64 busy = LOAD(table->busy_threads);
+    return busy > WHOLE_THREAD ? cpu_ns * WHOLE_THREAD / busy : cpu_ns;
+}
+
+static void record(u64 cpu_ns) {
+    struct walk walk = {.stack = {.hash = self.on_worker, .on_worker = self.on_worker}};
+    _Unwind_Backtrace(visit_frame, &walk);
+    if (self.on_worker && walk.stack.depth == 0) return; /* spinning in the OpenMP run-time */
+    u64 weight_ns = share_of_run(cpu_ns);
+    struct entry *entry = find_entry(&walk.stack);
+    if (entry) {
+        ADD(entry->weight_ns, weight_ns);
+        ADD(entry->count, 1);
+    } else {
+        ADD(table->unplaced_ns, weight_ns);
+    }
+}
+
+static void on_signal(int number) {
+    (void)number;
+    if (!self.active) return;
+    int saved_errno = errno;
+    u64 cpu_ns = now(CLOCK_THREAD_CPUTIME_ID) - self.last_ns;
+    if (cpu_ns < self.least_weight_ns) cpu_ns = self.least_weight_ns;
+    self.least_weight_ns = 0;
+    self.total_ns += cpu_ns;
+    record(cpu_ns);
+    u64 period = next_period();
+    if (self.event >= 0 && ioctl(self.event, PERF_EVENT_IOC_PERIOD, &period) != 0)
+        self.event = -1; /* the program has closed it, and the number may now be its own */
+    self.last_ns = now(CLOCK_THREAD_CPUTIME_ID);
+    errno = saved_errno;
+}
+
+/* The fine clock. It fires only in user mode, so it never interrupts a system call. */
+static int open_event(pid_t thread) {
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof attributes,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = next_period(),
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+    int event = syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (event < 0) return -1;
+    struct f_owner_ex owner = {F_OWNER_TID, thread};
+    if (fcntl(event, F_SETOWN_EX, &owner) == 0 && fcntl(event, F_SETSIG, SAMPLE_SIGNAL) == 0 &&
+        fcntl(event, F_SETFL, O_ASYNC) == 0)
+        return event;
+    close(event);
+    return -1;
+}
+
+/* The coarse clock, which fires on scheduler ticks and is allowed everywhere. It also runs beside
+ * the fine one: it fires on the way out of a long system call, which puts that time in its place. */
+static int open_timer(pid_t thread, long period_ns) {
+    struct sigevent notice = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
+    notice.sigev_notify_thread_id = thread;
+    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &notice, &self.timer) != 0) return 0;
+    struct itimerspec schedule = {.it_interval = {0, period_ns}, .it_value = {0, period_ns}};
+    timer_settime(self.timer, 0, &schedule, NULL);
+    return 1;
+}
+
+static void start_clocks(void) {
+    int saved_errno = errno;
+    pid_t thread = syscall(SYS_gettid);
+    self.random = now(CLOCK_MONOTONIC);
+    self.event = timer_only ? -1 : open_event(thread);
+    self.has_timer = open_timer(thread, self.event < 0 ? SHORTEST_PERIOD_NS : BACKUP_PERIOD_NS);
+    /* The first tick stands for a whole tick, or the start of a short run would count too little. */
+    struct timespec tick;
+    if (self.event < 0 && clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0)
+        self.least_weight_ns = nanoseconds(tick);
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, SAMPLE_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
+    pthread_setspecific(thread_end, &self);
+    self.last_ns = now(CLOCK_THREAD_CPUTIME_ID);
+    self.active = 1;
+    errno = saved_errno;
+}
+
+static void stop_clocks(void *unused) {
+    (void)unused;
+    self.active = 0;
+    if (self.event >= 0) close(self.event);
+    if (self.has_timer) timer_delete(self.timer);
+}
+
+/* The child has no timer, and the event that it inherits still counts its parent. */
+static void restart_in_child(void) {
+    if (self.active && self.event >= 0) close(self.event);
+    self.active = 0;
+    start_clocks();
+}
+
+typedef void *routine_t(void *);
+typedef int create_t(pthread_t *, const pthread_attr_t *, routine_t *, void *);
+
+struct launch {
+    routine_t *routine;
+    void *argument;
+};
+
+static void *run_thread(void *argument) {
+    routine_t *routine = ((struct launch *)argument)->routine;
+    void *its_argument = ((struct launch *)argument)->argument;
+    free(argument);
+    self.on_worker = 1;
+    start_clocks();
+    return routine(its_argument); /* a tail call, so that an idle thread shows no frame of ours */
+}
+
+#ifdef HOTLOOP_STATIC
+create_t __real_pthread_create;
+#define REAL_CREATE __real_pthread_create
+#define OUR_CREATE __wrap_pthread_create
+#else
+#define REAL_CREATE ((create_t *)dlsym(RTLD_NEXT, "pthread_create"))
+#define OUR_CREATE pthread_create
+#endif
+
+int OUR_CREATE(pthread_t *thread, const pthread_attr_t *attributes, routine_t *routine,
+               void *argument) {
+    struct launch *launch = table ? malloc(sizeof *launch) : NULL;
+    if (!launch) return REAL_CREATE(thread, attributes, routine, argument);
+    *launch = (struct launch){routine, argument};
+    int error = REAL_CREATE(thread, attributes, run_thread, launch);
+    if (error) free(launch);
+    return error;
+}
+
+static int find_code(struct dl_phdr_info *object, size_t size, void *unused) {
+    (void)size, (void)unused;
+    load_bias = object->dlpi_addr;
+    for (int index = 0; index < object->dlpi_phnum; index++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[index];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X)) continue;
+        uintptr_t start = load_bias + segment->p_vaddr;
+        if (start < code_start) code_start = start;
+        if (start + segment->p_memsz > code_end) code_end = start + segment->p_memsz;
+    }
+    return 1; /* the executable comes first */
+}
+
+static struct table *map_table(const char *path) {
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    if (file < 0) return NULL;
+    void *mapping = MAP_FAILED;
+    if (ftruncate(file, sizeof *table) == 0)
+        mapping = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    if (mapping == MAP_FAILED) return NULL;
+    madvise(mapping, sizeof *table, MADV_RANDOM); /* reading ahead in a hole only costs time */
+    return mapping;
+}
+
+__attribute__((constructor)) static void start_sampler(void) {
+    u64 start = now(CLOCK_MONOTONIC);
+    const char *path = getenv("HOTLOOP_SAMPLES"), *clock = getenv("HOTLOOP_SAMPLER_CLOCK");
+    if (!path || !(table = map_table(path))) return;
+    timer_only = clock && strcmp(clock, "timer") == 0;
+    if (getenv("HOTLOOP_SAMPLER_LEAF_ONLY")) frame_limit = 1;
+    dl_iterate_phdr(find_code, NULL);
+    /* The unwinder allocates on first use, which a signal handler must not. */
+    struct walk rehearsal = {.unwound = 0};
+    _Unwind_Backtrace(visit_frame, &rehearsal);
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SAMPLE_SIGNAL, &action, NULL);
+    pthread_key_create(&thread_end, stop_clocks);
+    pthread_atfork(NULL, NULL, restart_in_child);
+    table->busy_threads = table->window_busy_ns = 0;
+    table->window_start_ns = start;
+    start_clocks();
+    /* The first perf event on an idle machine takes many milliseconds to open. */
+    table->setup_ns = now(CLOCK_MONOTONIC) - start;
+}
