@@ -62,15 +62,13 @@ def _print_loop(console: Console, loop: LoopReport) -> None:
 
 
 def _print_facts(console: Console, facts: Iterable[Fact]) -> None:
-    previous = None
     for fact in facts:
         if fact.is_command:
             lines, style = [printable(fact.text)], "cyan"
         else:
             lines, style = _wrapped(console, fact.text, indent=_LABEL_WIDTH + 3), ""
-        for line in lines:
-            label = "" if fact.label == previous else fact.label
-            previous = fact.label
+        for number, line in enumerate(lines):
+            label = "" if number else fact.label
             _print_line(
                 console, Text.assemble((f"  {label:{_LABEL_WIDTH}} ", "dim"), (line, style))
             )
