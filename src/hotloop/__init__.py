@@ -4,13 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from hotloop.errors import HotloopError, InputError, ProgramError
+from hotloop.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from hotloop.report import DoctorReport, OptimizeReport
     from hotloop.workflows.doctor import doctor
     from hotloop.workflows.optimize import optimize
-
-__version__ = "0.1.0"
 
 __all__ = [
     "DoctorReport",

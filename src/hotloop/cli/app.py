@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from hotloop import __version__
 from hotloop.cli.doctor import doctor
 from hotloop.cli.optimize import TargetCommand, optimize
+from hotloop.version import __version__
 
 app = typer.Typer(
     add_completion=False,

@@ -21,7 +21,7 @@ from pydantic import (
     model_validator,
 )
 
-from hotloop import __version__
+from hotloop.version import __version__
 
 FORMAT_VERSION = 1
 """Raised only when a field changes its meaning. Added fields leave it alone."""
