@@ -1,0 +1,226 @@
+"""Times variants of nests on the program's own data, with one build and one run for them all.
+
+Each variant is compiled in place, so it knows all that the compiler knows about the original.
+probe_trial.c forks the program for each one at the calls that the survey picked.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hotloop.measure.probe_files import ProbeFiles, support_files, temporary_files, words
+from hotloop.measure.program import BuildError, Executable, Program, RunError
+from hotloop.measure.sites import Site, Variant
+from hotloop.measure.splicing import Splice, spliced, visit_arrays, visit_outputs
+from hotloop.measure.survey import Pick, Survey
+
+Outcome = Literal["timed", "slower", "skipped", "crashed", "wrong", "unbuildable"]
+
+_LONG_CALL_S = 0.5
+_LEAST_TRIAL_S = 0.03
+_PROBE_S = 50e-9
+_DONE = 2
+
+_PICK = np.dtype(
+    [
+        *words("call", "budget_ns", "survey_ns", "trust_survey"),
+        ("to_beat", "f8"),
+        *words("progress"),
+    ]
+)
+_ARM = np.dtype(words("outcome", "ns", "has_digest", "digest", "integer_digest"))
+
+
+class _Code(IntEnum):
+    """`enum outcome` of probe_trial.c."""
+
+    SKIPPED = 0
+    TIMED = 1
+    SLOWER = 2
+    CRASHED = 3
+    UNBUILDABLE = 4
+
+
+_FAILURES: Mapping[_Code, Outcome] = {
+    _Code.UNBUILDABLE: "unbuildable",
+    _Code.CRASHED: "crashed",
+    _Code.SLOWER: "slower",
+    _Code.SKIPPED: "skipped",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    ratio: float | None
+    """Its time over the original nest's, averaged over the picks. None unless it was timed."""
+    outcome: Outcome
+    """Only an integer array makes it "wrong": floats may differ here by contraction."""
+    identical: bool | None = None
+    """Whether it wrote the same bits as the original; None where that was not run to compare."""
+
+
+@dataclass(frozen=True)
+class _Arm:
+    site: Site
+    number: int
+    """0 is the original."""
+    variant: Variant
+
+
+def run_trials(
+    program: Program,
+    survey: Survey,
+    variants: Mapping[Site, Sequence[Variant]],
+    flags: Sequence[str],
+    threads: int,
+    seconds: Mapping[Site, float],
+    to_beat: Mapping[Site, float] = {},
+) -> dict[Site, tuple[Trial, ...]]:
+    """Tries each site's variants in order, for about its `seconds`, and at least the first.
+
+    A variant is cut off at about 1.5 times the best so far, or the ratio `to_beat`.
+    """
+    trials = {site: (Trial(None, "skipped"),) * len(group) for site, group in variants.items()}
+    sites = [s for s in variants if variants[s] and survey.of(s).picks and seconds[s] > 0]
+    if not sites:
+        return trials
+    arms = [
+        _Arm(site, number, variant)
+        for site in sites
+        for number, variant in enumerate([Variant(site.text), *variants[site]])
+    ]
+    executable, unbuildable = _build_most(program, sites, arms, flags)
+    with temporary_files(program, len(sites)) as files:
+        for number, site in enumerate(sites):
+            table = np.zeros((len(survey.of(site).picks), len(variants[site]) + 1), _ARM)
+            broken = [arm.number for arm in unbuildable if arm.site == site]
+            table["outcome"][:, broken] = _Code.UNBUILDABLE
+            files.write(number, "arms", table)
+            files.write(number, "picks", _plan(survey, site, seconds[site], to_beat.get(site, 1)))
+            files.write(number, "arrays", np.array([len(site.arrays)], np.uint64))
+            files.write_outputs(number, site)
+        # The probes cut off each variant themselves: this only ends a program that lost its way.
+        timeout_s = 60 + 20 * (survey.run.wall_s + sum(seconds[site] for site in sites))
+        _run(program, executable, files, threads, timeout_s)
+        for number, site in enumerate(sites):
+            trials[site] = _read(files, number, survey.of(site).picks)
+    return trials
+
+
+def _build_most(
+    program: Program, sites: Sequence[Site], arms: Sequence[_Arm], flags: Sequence[str]
+) -> tuple[Executable, list[_Arm]]:
+    """Returns the arms that had to be left out as well."""
+
+    def build(group: Sequence[_Arm], *more_flags: str) -> Executable:
+        splices = [
+            _splice(number, site, [arm for arm in group if arm.site == site])
+            for number, site in enumerate(sites)
+        ]
+        return program.build(spliced(splices), [*flags, *more_flags], support_files("trial"))
+
+    def bisect(failing: Sequence[_Arm], more_flags: Sequence[str]) -> list[_Arm]:
+        if len(failing) == 1:
+            return list(failing)
+        culprits = []
+        for half in failing[: len(failing) // 2], failing[len(failing) // 2 :]:
+            if not builds(half, more_flags):
+                culprits += bisect(half, more_flags)
+        return culprits
+
+    def builds(group: Sequence[_Arm], more_flags: Sequence[str]) -> bool:
+        try:
+            build(group, *more_flags)
+        except BuildError:
+            return False
+        return True
+
+    try:
+        return build(arms), []
+    except BuildError:
+        build([])  # If even this fails, no variant is to blame.
+    # Most failures show without the optimiser, which is where a build's time goes.
+    quick = ["-O0"] if builds([], ["-O0"]) and not builds(arms, ["-O0"]) else []
+    unbuildable = bisect(arms, quick)
+    return build([arm for arm in arms if arm not in unbuildable]), unbuildable
+
+
+def _splice(number: int, site: Site, arms: Sequence[_Arm]) -> Splice:
+    """A row of likely `if`s, not a switch, whose many cases would each look cold to gcc.
+
+    The original is one more arm, a copy, so that it holds none of the inner sites' probes.
+    """
+    scalars = list(enumerate(scalar.name for scalar in site.scalars))
+    restore = " ".join(f"{name} = hotloop_saved{index};" for index, name in scalars)
+    lines = [
+        f"if (HOTLOOP_LIKELY(hotloop_picked({number}))) {{",
+        *(f"__typeof__({name}) hotloop_saved{index} = {name};" for index, name in scalars),
+        visit_arrays(site),
+        "while (HOTLOOP_LIKELY(hotloop_repeat())) {",
+        *(
+            f"if (HOTLOOP_LIKELY(hotloop_start({arm.number}))) {{ {restore} {{\n"
+            f"{arm.variant.code}\n}} hotloop_stop(); }}"
+            for arm in arms
+        ),
+        f"if (hotloop_wants_digest()) {{\n{visit_outputs(site)}\n}}",
+        restore,
+        "} }",
+    ]
+    preamble = tuple(piece for arm in arms for piece in arm.variant.preamble)
+    return Splice(site, "\n".join(lines), preamble=preamble)
+
+
+def _plan(survey: Survey, site: Site, seconds: float, to_beat: float) -> NDArray[Any]:
+    found = survey.of(site)
+    inner_calls = sum(inner.calls for other, inner in survey.sites.items() if site.encloses(other))
+    undisturbed = inner_calls * _PROBE_S < 0.02 * found.total_s
+    costs = np.array([max(pick.seconds, _LEAST_TRIAL_S) for pick in found.picks])
+    plan = np.zeros(len(found.picks), _PICK)
+    plan["call"] = [pick.call for pick in found.picks]
+    plan["budget_ns"] = 1e9 * seconds * costs / costs.sum()
+    plan["survey_ns"] = [1e9 * pick.seconds for pick in found.picks]
+    plan["trust_survey"] = [undisturbed and pick.seconds > _LONG_CALL_S for pick in found.picks]
+    plan["to_beat"] = min(to_beat, 1)
+    return plan
+
+
+def _run(
+    program: Program, executable: Executable, files: ProbeFiles, threads: int, timeout_s: float
+) -> None:
+    try:
+        program.run(executable, {**files.environment, "OMP_NUM_THREADS": str(threads)}, timeout_s)
+    except RunError:
+        # Trials that ended before the program failed are as good as any.
+        plans = (files.read(number, "picks", _PICK) for number in range(files.site_count))
+        if not any((plan["progress"] == _DONE).any() for plan in plans):
+            raise
+
+
+def _read(files: ProbeFiles, number: int, picks: Sequence[Pick]) -> tuple[Trial, ...]:
+    plan = files.read(number, "picks", _PICK)
+    table = files.read(number, "arms", _ARM).reshape(len(picks), -1)
+    # A program that goes by the clock may not reach every pick a second time.
+    done = plan["progress"] == _DONE
+    if not done.any():
+        return (Trial(None, "skipped"),) * (table.shape[1] - 1)
+    original = table[done, 0]
+    original["ns"] = np.where(original["ns"] > 0, original["ns"], plan["survey_ns"][done])
+    weights = np.array([pick.weight for pick in picks])[done]
+    return tuple(_judge(arm, original, weights) for arm in table[done, 1:].T)
+
+
+def _judge(arm: NDArray[Any], original: NDArray[Any], weights: NDArray[np.float64]) -> Trial:
+    """Each array has an entry for each pick."""
+    for code, outcome in _FAILURES.items():
+        if (arm["outcome"] == code).any():
+            return Trial(None, outcome)
+    known = (arm["has_digest"] & original["has_digest"]).astype(bool)
+    if (arm["integer_digest"] != original["integer_digest"])[known].any():
+        return Trial(None, "wrong", identical=False)
+    identical = bool((arm["digest"] == original["digest"])[known].all()) if known.any() else None
+    ratio = float(np.average(arm["ns"] / original["ns"], weights=weights))
+    return Trial(ratio, "timed", identical)

@@ -1,0 +1,133 @@
+"""Compares what one site did in two runs, and says in a sentence where they first differ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hotloop.measure.recording import DENSE_TRAIL, TRAIL_STRIDE, SiteRecord, Stored
+from hotloop.measure.sites import Output, Site
+from hotloop.verify.values import (
+    Difference,
+    Distance,
+    distance,
+    first_difference,
+    is_float,
+    tolerance_for,
+)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """About the calls that both runs made. Whether their numbers agree is judged elsewhere."""
+
+    problem: str | None = None
+    array: str | None = None
+    calls: int = 0
+    values: int = 0
+    relative_error: float = 0.0
+
+
+def compare_exactly(site: Site, expected: SiteRecord, found: SiteRecord) -> Agreement:
+    same_count = expected.observed == found.observed
+    differing = _differing_outputs(site, expected, found) if same_count else []
+    if same_count and not differing:
+        return Agreement(calls=found.observed, values=found.values)
+    if expected.several_threads or found.several_threads:
+        if not differing:
+            return Agreement("the number of calls differs, and they come from several threads")
+        return Agreement(f"{differing[0].name} differs in some call", differing[0].name)
+
+    common = min(len(expected.trail), len(found.trail))
+    unequal = np.flatnonzero(expected.trail[:common] != found.trail[:common])
+    if not same_count and not len(unequal):
+        calls = _calls_in_trail(common)
+        return Agreement(calls=calls, values=found.values * calls // max(found.observed, 1))
+    call = _calls_in_trail(int(unequal[0]) + 1) if len(unequal) else found.observed
+    for number, output, old, new in _stored_pairs(site, expected, found):
+        if number >= call and (problem := _exact_problem(output, number, old, new)):
+            earlier = f"; the first difference came in call {call}" if number > call else ""
+            return Agreement(problem + earlier, output.name)
+    array = differing[0].name if differing else None
+    when = f"after call {call}" if call <= DENSE_TRAIL else f"by call {call}"
+    return Agreement(f"{array or 'what it writes'} differs {when}", array)
+
+
+def compare_within(
+    site: Site, expected: SiteRecord, found: SiteRecord, tolerance: float
+) -> Agreement:
+    """Only stored values can be held to a tolerance; integers are compared in every call."""
+    exact = compare_exactly(site, expected, found)
+    if exact.problem is None or expected.several_threads or found.several_threads:
+        return exact
+    calls, values, error = set(), 0, 0.0
+    for call, output, old, new in _stored_pairs(site, expected, found):
+        if not is_float(output.type) or old.size != new.size:
+            if problem := _exact_problem(output, call, old, new):
+                return Agreement(problem, output.name)
+        elif gap := distance(output.type, old, new):
+            allowed = tolerance_for(output.type, tolerance)
+            if gap.relative > allowed:
+                problem = (
+                    f"{_describe(output, call, old, gap.worst)}, a relative difference of "
+                    f"{gap.relative:.2g} where {allowed:.2g} is allowed"
+                )
+                return Agreement(problem, output.name, relative_error=gap.relative)
+            error = max(error, gap.relative)
+        calls.add(call)
+        values += old.size // output.type.size
+    if expected.observed == found.observed:
+        for output in _differing_outputs(site, expected, found):
+            if not is_float(output.type):
+                return Agreement(f"{output.name} differs in some call", output.name)
+    return Agreement(None, None, len(calls), values, error) if values else exact
+
+
+def distances(site: Site, expected: SiteRecord, found: SiteRecord) -> list[Distance | None]:
+    """An entry for each float output after each call that both runs stored."""
+    if expected.several_threads or found.several_threads:
+        return []
+    return [
+        distance(output.type, old, new)
+        for _, output, old, new in _stored_pairs(site, expected, found)
+        if is_float(output.type) and old.size == new.size
+    ]
+
+
+def _differing_outputs(site: Site, expected: SiteRecord, found: SiteRecord) -> list[Output]:
+    digest = "any_order" if expected.several_threads or found.several_threads else "in_order"
+    differs = expected.digests[digest] != found.digests[digest]
+    return [site.outputs[index] for index in np.flatnonzero(differs).tolist()]
+
+
+def _calls_in_trail(length: int) -> int:
+    return min(length, DENSE_TRAIL) + max(length - DENSE_TRAIL, 0) * TRAIL_STRIDE
+
+
+def _stored_pairs(
+    site: Site, expected: SiteRecord, found: SiteRecord
+) -> list[tuple[int, Output, Stored, Stored]]:
+    return [
+        (call, output, old, new)
+        for call in sorted(expected.stored.keys() & found.stored.keys())
+        for output, old, new in zip(
+            site.outputs, expected.stored[call], found.stored[call], strict=True
+        )
+        if old.size or new.size
+    ]
+
+
+def _exact_problem(output: Output, call: int, old: Stored, new: Stored) -> str | None:
+    if old.size != new.size:
+        return (
+            f"call {call} may write {new.size // output.type.size} elements of {output.name} "
+            f"instead of {old.size // output.type.size}"
+        )
+    difference = first_difference(output.type, old, new)
+    return _describe(output, call, old, difference) if difference else None
+
+
+def _describe(output: Output, call: int, stored: Stored, difference: Difference) -> str:
+    what = output.name
+    if stored.size > output.type.size:
+        what = f"element {difference.element} of the part of {what} that it may write"
+    return f"after call {call}, {what} is {difference.found} instead of {difference.expected}"

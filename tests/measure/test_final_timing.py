@@ -1,0 +1,59 @@
+"""The final timing and its intervals. The programs sleep, so load cannot shorten a time."""
+
+from pathlib import Path
+
+import pytest
+
+from hotloop.ir.outline import FunctionOutline
+from hotloop.ir.source import SourceFile, Span
+from hotloop.measure.gain import Gain, gain_of
+from hotloop.measure.timing import compare_speed
+from probe_programs import open_program
+
+SOURCE = """#include <stdlib.h>
+#include <unistd.h>
+void work(int depth) {
+    if (depth) work(depth - 1);
+    else { usleep(20000); exit(0); }
+}
+int main(void) { work(1000); }
+"""
+
+
+def outline(source: str) -> FunctionOutline:
+    file = SourceFile(Path("prog.c"), source.encode())
+    return FunctionOutline(
+        "work", file, Span(0, 0, 3), 6, source.index("{") + 1, 0, (), frozenset()
+    )
+
+
+def test_intervals():
+    assert gain_of([3, 1, 2, 6, 5, 4], [1] * 6) == Gain(3.5, 1, 6)
+    assert gain_of(range(1, 10), [1] * 9) == Gain(5, 2, 8)
+    assert gain_of(range(1, 26), [1] * 25) == Gain(13, 8, 18)
+    few = gain_of([1, 2, 4, 99], [1, 1, 1])
+    assert (few.median, few.low, few.high) == pytest.approx((2, 0.3574, 11.19), rel=1e-3)
+
+
+def test_three_rounds_are_run_whatever_the_time(tmp_path):
+    rounds = []
+    edits = {Path("prog.c"): SOURCE.replace("20000", "10000").encode()}
+    with open_program(tmp_path, SOURCE) as program:
+        result = compare_speed(program, edits, ["-fopenmp"], 2, 0, on_round=rounds.append)
+    assert rounds == [1, 2, 3]
+    assert result.rounds == 3
+    assert result.baseline_s >= 0.02
+    assert result.patched_s >= 0.01
+    assert result.speedup.low <= result.speedup.median <= result.speedup.high
+    assert result.one_thread is not None
+    assert not result.baseline_has_flags
+
+
+def test_a_function_that_recurses_and_exits_is_timed_once(tmp_path):
+    after = "/* moved */\n" + SOURCE.replace("20000", "40000")
+    edits = {Path("prog.c"): after.encode()}
+    with open_program(tmp_path, SOURCE) as program:
+        result = compare_speed(program, edits, [], 2, 0, outline(SOURCE), outline(after))
+    assert 0.02 <= result.baseline_s < 10
+    assert 0.04 <= result.patched_s < 10
+    assert result.one_thread is None

@@ -1,0 +1,78 @@
+"""Trials run each variant on the nest's own data, and survive whatever it does."""
+
+import pytest
+
+from hotloop.measure.sites import Variant
+from hotloop.measure.survey import survey
+from hotloop.measure.trials import run_trials
+from probe_programs import COMPILERS, DOUBLE, INT, marked_site, open_program
+
+SOURCE = """#include <unistd.h>
+double a[1000];
+int count[1000];
+int main(void) {
+    int sum = 5;
+#pragma omp parallel for
+    for (int i = 0; i < 1000; i++) a[i] = i;
+    /*outer{*/for (int t = 0; t < 2; t++)
+        /*inner{*/for (int i = 0; i < 1000; i++) { a[i] += 1; count[i]++; sum++; }/*}inner*/
+    /*}outer*/
+    return sum != 2005;
+}
+"""
+ARRAYS = [("a", DOUBLE, "1000"), ("count", INT, "1000")]
+OUTER = marked_site(SOURCE, "outer", ARRAYS, [("sum", INT)])
+INNER = marked_site(SOURCE, "inner", ARRAYS, [("sum", INT)])
+SAME = "for (int i = 0; i < 1000; i++) { a[i] += 2; count[i] += 2; } sum += 2000;"
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_every_kind_of_variant_gets_its_outcome(tmp_path, compiler):
+    variants = {
+        OUTER: [
+            Variant(f"if (a[7] != 7 || sum != 5) __builtin_trap(); {SAME}"),
+            Variant("*(volatile int *)0 = 1;"),
+            Variant("for (;;) pause();"),
+            Variant("no such code;"),
+            Variant(f"{SAME} count[3]++;"),
+            Variant(f"{SAME} a[3] += HALF;", ("#define HALF 0.5",)),
+            Variant(f"#pragma omp parallel for\n{SAME}"),
+            Variant(f"usleep(2000); {SAME}"),
+        ],
+        INNER: [Variant(INNER.text)],
+    }
+    with open_program(tmp_path, SOURCE, ("-O1", "-fopenmp"), compiler) as program:
+        found = survey(program, [OUTER, INNER], threads=2)
+        trials = run_trials(program, found, variants, (), 2, {OUTER: 30, INNER: 30})
+    same, crash, hang, broken, wrong, inexact, parallel, sleepy = trials[OUTER]
+    assert (same.outcome, same.identical) == ("timed", True)
+    assert (crash.outcome, crash.ratio) == ("crashed", None)
+    assert (hang.outcome, broken.outcome, wrong.outcome) == ("slower", "unbuildable", "wrong")
+    assert (inexact.outcome, inexact.identical) == ("timed", False)
+    assert (parallel.outcome, parallel.identical) == ("timed", True)
+    assert sleepy.ratio > 10
+    assert trials[INNER][0].identical
+
+
+def test_a_spent_budget_skips_all_but_the_first(tmp_path):
+    variants = {OUTER: [Variant(SAME)] * 3, INNER: [Variant(INNER.text)]}
+    with open_program(tmp_path, SOURCE) as program:
+        found = survey(program, [OUTER, INNER], threads=1)
+        trials = run_trials(program, found, variants, (), 1, {OUTER: 1e-6, INNER: 0})
+    assert [trial.outcome for trial in trials[OUTER]] == ["timed", "skipped", "skipped"]
+    assert [trial.outcome for trial in trials[INNER]] == ["skipped"]
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_a_site_inside_the_programs_own_parallel_region(tmp_path, compiler):
+    source = """double a[8][100];
+    int main(void) {
+    #pragma omp parallel for
+        for (int r = 0; r < 8; r++) /*a{*/for (int i = 0; i < 100; i++) a[r][i] += i;/*}a*/
+    }"""
+    site = marked_site(source, "a", [("a[r]", DOUBLE, "100")])
+    variants = {site: [Variant(f"#pragma omp parallel for\n{site.text}")]}
+    with open_program(tmp_path, source, ("-O1", "-fopenmp"), compiler) as program:
+        found = survey(program, [site], threads=2)
+        (trial,) = run_trials(program, found, variants, (), 2, {site: 0.01})[site]
+    assert (trial.outcome, trial.identical) == ("timed", True)
