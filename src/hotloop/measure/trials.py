@@ -24,6 +24,8 @@ _LONG_CALL_S = 0.5
 _LEAST_TRIAL_S = 0.03
 _PROBE_S = 50e-9
 _DONE = 2
+# Without it, copies of one short loop differed by 20%, by where each fell in a cache line.
+_EQUAL_FOOTING = "-falign-loops=64"
 
 _PICK = np.dtype(
     [
@@ -93,6 +95,8 @@ def run_trials(
         for site in sites
         for number, variant in enumerate([Variant(site.text), *variants[site]])
     ]
+    if program.compiler.supports(_EQUAL_FOOTING):
+        flags = [*flags, _EQUAL_FOOTING]
     executable, unbuildable = _build_most(program, sites, arms, flags)
     with temporary_files(program, len(sites)) as files:
         for number, site in enumerate(sites):

@@ -48,6 +48,7 @@ struct site {
 
 static struct site *sites;
 static int site_count, unfinished_sites;
+static uint64_t clock_cost_ns = UINT64_MAX;
 
 static __thread struct site *observing;
 static __thread uint64_t observing_call, thread_id;
@@ -56,6 +57,15 @@ static __thread int storing;
 static __thread uint64_t paused_ns, paused_at;
 
 static void forget_thread(void) { thread_id = 0; }
+
+static void measure_clock(void)
+{
+    int tries;
+    for (tries = 0; tries < 100; tries++) {
+        uint64_t start_ns = hotloop_now_ns(), ns = hotloop_now_ns() - start_ns;
+        clock_cost_ns = ns < clock_cost_ns ? ns : clock_cost_ns;
+    }
+}
 
 __attribute__((constructor(101))) static void open_sites(void)
 {
@@ -79,6 +89,7 @@ __attribute__((constructor(101))) static void open_sites(void)
         }
         site->last_ns = LONG_NS;
     }
+    measure_clock();
     pthread_atfork(NULL, NULL, forget_thread);
 }
 
@@ -139,7 +150,8 @@ hotloop_ticket hotloop_enter(int number)
 
 static void note_time(struct site *site, hotloop_ticket ticket)
 {
-    uint64_t ns = (hotloop_now_ns() - paused_ns - ticket.hotloop_start_ns) | 2, none = 0;
+    uint64_t gross_ns = hotloop_now_ns() - paused_ns - ticket.hotloop_start_ns, none = 0;
+    uint64_t ns = gross_ns > clock_cost_ns + 2 ? gross_ns - clock_cost_ns : 2;
     int octave = 63 - __builtin_clzll(ns);
     struct bucket *bucket = &site->state->buckets[2 * octave + (int)(ns >> (octave - 1) & 1)];
     add(&bucket->total_ns, ns * ticket.hotloop_weight);
