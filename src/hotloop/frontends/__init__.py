@@ -1,0 +1,1 @@
+"""Front ends: each reads one language's source into the loop IR."""

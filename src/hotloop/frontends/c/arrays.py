@@ -1,0 +1,193 @@
+"""Makes one variable, with one set of axes, for all of a region's references to the same data."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from hotloop.frontends.c import declarators
+from hotloop.frontends.c.integers import Integers, Value
+from hotloop.frontends.c.paths import Element, Member, Path, Shape, UnreadableError
+from hotloop.frontends.c.syntax import PLACES, Syntax
+from hotloop.frontends.c.usage import consumer
+from hotloop.frontends.delinearize import Split, delinearize
+from hotloop.ir.index import Condition, Index
+from hotloop.ir.variables import Axis, Step, Storage, Variable
+
+
+@dataclass(frozen=True)
+class Access:
+    variable: Variable
+    text_steps: int
+    """How many steps of the path the variable's text covers."""
+    subscripts: tuple[Index | None, ...] = ()
+    facts: tuple[Condition, ...] = ()
+
+
+class _Subscripts(NamedTuple):
+    indices: tuple[Index | None, ...]
+    facts: tuple[Condition, ...]
+
+
+class Arrays:
+    def __init__(self, integers: Integers) -> None:
+        self._integers = integers
+        self._symbols = integers.symbols
+        self._roles = roles = integers.symbols.roles
+        self._groups: dict[Shape, dict[Syntax, Path]] = {}
+        self._accesses: dict[Syntax, Access] = {}
+        for node in (node for loop in roles.loops for node in roles.evaluated(loop)):
+            if node.kind == "variable":
+                path = _whole(node)
+                self._groups.setdefault(path.shape, {})[node] = path
+            elif node.kind in PLACES and consumer(node).kind != "address":
+                with suppress(UnreadableError):
+                    path = roles.path(node)
+                    self._groups.setdefault(path.shape, {})[node] = path
+
+    def access(self, node: Syntax) -> Access:
+        """For an expression that names a scalar, or for a declaration."""
+        if node not in self._accesses:
+            path = _whole(node) if node.kind == "variable" else self._roles.path(node)
+            if node not in self._groups.get(path.shape, ()):
+                raise UnreadableError(f"takes an address in `{path.root.name}`")
+            self._read_group(self._groups[path.shape])
+        return self._accesses[node]
+
+    def _read_group(self, group: dict[Syntax, Path]) -> None:
+        roles, symbols = self._roles, self._symbols
+        paths = list(group.values())
+        path = paths[0]
+        elements = [at for at, step in enumerate(path.steps) if isinstance(step, Element)]
+        # `p->a[i]` and `(*B)[i]` begin with a step that is no axis, unless `p[k].a[i]` occurs too.
+        while elements and not any(_is_axis(other, elements[0]) for other in paths):
+            elements.pop(0)
+        length = elements[0] if elements else len(path.steps)
+        assigned = roles.changes(path.root) or path.shape in roles.stored
+        if not (elements or assigned) and (path.type.is_integer or path.type.kind == "pointer"):
+            for node in group:
+                self._accesses[node] = Access(symbols.scalar(path, node.value), length)
+            return
+        base, sources = self._base(path, elements)
+        example = base.text
+        axes: list[Axis] = []
+        columns: list[list[_Subscripts]] = []
+        for at, following in zip(elements, [*elements[1:], None], strict=False):
+            members = path.steps[at + 1 : following]
+            member = "".join(f".{step.field.name}" for step in members if isinstance(step, Member))
+            step = Step.TABLE if following and _element(path, following).loads else Step.NESTED
+            extent = self._extent(path, at, example, base, sources, first=not axes)
+            nested = bool(axes) and axes[-1].step is Step.NESTED
+            values = [self._integers.offset(_element(other, at).terms) for other in paths]
+            split, column = self._split(Axis(step, extent, member), values, nested=nested)
+            axes += split
+            columns.append(column)
+            example += f"[0]{member}"
+        variable = replace(base, type=symbols.scalar_type(path, example), axes=tuple(axes))
+        variable = symbols.add(path.shape, variable, sources)
+        for position, node in enumerate(group):
+            parts = [column[position] for column in columns]
+            subscripts = tuple(subscript for part in parts for subscript in part.indices)
+            facts = tuple(fact for part in parts for fact in part.facts)
+            self._accesses[node] = Access(variable, length, subscripts, facts)
+
+    def _base(self, path: Path, elements: Sequence[int]) -> tuple[Variable, list[Variable]]:
+        roles, symbols = self._roles, self._symbols
+        base, sources = symbols.base(path, elements[0] if elements else len(path.steps))
+        loads = [
+            at for at, step in enumerate(path.steps) if isinstance(step, Element) and step.loads
+        ]
+        if elements:
+            # Storage and family are those of the elements, whatever their subscripts are.
+            steps = tuple(replace(s, terms=()) if isinstance(s, Element) else s for s in path.steps)
+            plain = replace(path, steps=steps)
+            first, sources = symbols.base(plain, elements[0] + 1)
+            storage = Storage.OWN if first.storage is Storage.PRIVATE else first.storage
+            is_table = bool(loads) and loads[-1] > elements[0]
+            family = "" if is_table else symbols.base(plain, len(steps))[0].family
+            base = replace(base, storage=storage, family=family)
+        inside = path.root in roles.inside
+        live = bool(loads) or roles.is_live_after(path.root)
+        return replace(base, declared_inside=inside, live_after=live), sources
+
+    def _extent(
+        self,
+        path: Path,
+        at: int,
+        text: str,
+        base: Variable,
+        sources: list[Variable],
+        *,
+        first: bool,
+    ) -> Index | None:
+        """`text` names the array that step `at` enters."""
+        roles, symbols = self._roles, self._symbols
+        container = _element(path, at).container
+        behind_pointer = any(isinstance(step, Element) and step.loads for step in path.steps[:at])
+        # Programs overrun the declared length of the last member of an allocated struct.
+        if container.kind == "pointer" or (first and behind_pointer):
+            return None
+        if first and "[]" in container.canonical:
+            return None
+        declared, depth = path.root, 0
+        for step in path.steps[:at]:
+            declared, depth = (step.field, 0) if isinstance(step, Member) else (declared, depth + 1)
+        if written := declarators.written_size(roles.usage, declared, depth):
+            word, size = written
+            if word[0].isdigit() and size.value is not None:
+                return Index.of(size.value)
+            if (variable := size.variable) is None:
+                return Index.of(symbols.named(size, word).key)
+            if variable not in roles.inside:
+                scalar = symbols.scalar(Path(variable, (), variable.type, size), size.value)
+                return Index.of(scalar.key)
+        if path.root in roles.inside:
+            name = path.root.name
+            raise UnreadableError(f"declares `{name}` with a size that is not a plain constant")
+        return Index.of(symbols.length(text, container, base, sources).key)
+
+    def _split(
+        self, axis: Axis, values: Sequence[Value | None], *, nested: bool
+    ) -> tuple[list[Axis], list[_Subscripts]]:
+        """Turns one subscript of every reference into one or more axes."""
+        integers = self._integers
+        polynomials = [value.polynomial if value else None for value in values]
+        split = delinearize(polynomials, self._symbols.counters)
+        extents = [integers.index(extent) for extent in split.extents]
+        # After a NESTED axis the first part would need an extent, and nothing gives one.
+        if extents and (nested or None in extents):
+            split, extents = Split((), tuple((p,) if p else None for p in polynomials)), []
+        axes = [axis]
+        if extents:
+            axes = [Axis(Step.FLAT, extent) for extent in (None, *extents[:-1])]
+            axes.append(replace(axis, extent=extents[-1]))
+        column = []
+        for value, parts in zip(values, split.subscripts, strict=True):
+            indices = tuple(integers.index(part) for part in parts or ())
+            if value and parts and None not in indices:
+                column.append(_Subscripts(indices, value.facts))
+            else:
+                column.append(_Subscripts((None,) * len(axes), ()))
+        return axes, column
+
+
+def _whole(declaration: Syntax) -> Path:
+    """A path to the first scalar of a declared variable."""
+    type_ = declaration.type
+    steps = []
+    while type_.kind == "array" and type_.element:
+        steps.append(Element(type_))
+        type_ = type_.element
+    return Path(declaration.declared, tuple(steps), type_, None)
+
+
+def _element(path: Path, at: int) -> Element:
+    step = path.steps[at]
+    if isinstance(step, Member):
+        raise TypeError("paths of one shape have their elements in the same places")
+    return step
+
+
+def _is_axis(path: Path, at: int) -> bool:
+    step = _element(path, at)
+    return bool(step.terms) or not step.loads

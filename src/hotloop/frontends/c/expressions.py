@@ -1,0 +1,224 @@
+"""Turns expressions into the IR's, collecting the facts that their affine forms need."""
+
+from hotloop.frontends.c import paths
+from hotloop.frontends.c.arrays import Arrays
+from hotloop.frontends.c.integers import Integers, provided
+from hotloop.frontends.c.paths import UnreadableError
+from hotloop.frontends.c.syntax import PLACES, Syntax
+from hotloop.ir.expressions import (
+    Call,
+    Constant,
+    Definition,
+    Expression,
+    Operation,
+    Reference,
+    Store,
+    Unknown,
+)
+from hotloop.ir.index import Condition, negation
+from hotloop.ir.source import Span
+from hotloop.ir.variables import ScalarType
+
+_INT = ScalarType("signed", 4, "int")
+
+
+class Expressions:
+    def __init__(self, integers: Integers, arrays: Arrays) -> None:
+        self._integers = integers
+        self._arrays = arrays
+        self._symbols = integers.symbols
+        self._roles = integers.symbols.roles
+        self._alignment = self._roles.alignment
+        self._definitions: dict[Syntax, tuple[Definition, list[Condition]]] = {}
+        self.resolved: set[Syntax] = set()
+        """The mentions of temporaries that have become references."""
+
+    def read(self, node: Syntax, facts: list[Condition]) -> Expression:
+        """Appends to `facts`."""
+        alignment = self._alignment
+        if node in alignment.problems:
+            return Unknown(alignment.problems[node], alignment.cover(node))
+        try:
+            return self._read(node, facts)
+        except UnreadableError as error:
+            return Unknown(str(error), alignment.cover(node), self._parts(node))
+
+    def _parts(self, node: Syntax) -> tuple[Expression, ...]:
+        """What can still be said about the inside of something unknown."""
+        if node.kind in ("other", "sizeof", "list"):
+            return ()
+        children = node.children[-1:] if node.kind == "cast" else node.children
+        return tuple(
+            self.read(child, [])
+            for child in children
+            if child.type.is_arithmetic and (node.kind != "address" or child.bare.kind != "name")
+        )
+
+    def _read(self, node: Syntax, facts: list[Condition]) -> Expression:
+        match node.kind:
+            case "paren":
+                return self.read(node.children[0], facts)
+            case "literal" | "string":
+                return Constant(node.type.scalar())
+            case "name" if node.declared.kind == "enumerator":
+                return Constant(node.type.scalar())
+            case "implicit" | "cast":
+                return self._conversion(node, facts)
+            case "sizeof":
+                return self._size(node)
+            case "assign" | "step":
+                return self._store(node, facts)
+            case "call":
+                return self._call(node, facts)
+            case "unary" | "binary" | "conditional":
+                return self._operation(node, facts)
+            case "address":
+                raise UnreadableError(f"takes the address of `{self._text(node.children[0])}`")
+            case "name" if node.declared.kind != "variable":
+                raise UnreadableError(f"takes the address of `{node.declared.name}`")
+            case kind if kind in PLACES:
+                return self._reference(node, facts)
+        if any(child.kind == "block" for part in node.walk() for child in part.children):
+            raise UnreadableError("has a statement inside an expression")
+        raise UnreadableError(f"has an expression that is not understood: `{self._text(node)}`")
+
+    def _text(self, node: Syntax) -> str:
+        span = self._span(node) or self._alignment.cover(node)
+        text = " ".join(self._roles.usage.function.text.file.text(span.start, span.end).split())
+        return text if len(text) <= 60 else f"{text[:57]}..."
+
+    def _span(self, node: Syntax) -> Span | None:
+        """A macro usually wraps what it stands for in parentheses."""
+        while (span := self._alignment.span(node)) is None:
+            if node.parent is None or node.parent.kind != "paren":
+                break
+            node = node.parent
+        return span
+
+    def _conversion(self, node: Syntax, facts: list[Condition]) -> Expression:
+        *sizes, source = node.children
+        if any(next(size.names(), None) for size in sizes):
+            raise UnreadableError("casts to a type that mentions a variable")
+        operand = self.read(source, facts)
+        before, after = source.type, node.type
+        if after.canonical == "void" or (before.is_address and after.is_address):
+            return operand
+        if not (after.is_arithmetic or after.is_address) and not isinstance(operand, Unknown):
+            raise UnreadableError(f"computes with values of the type `{after.written}`")
+        same = (before.kind, before.size) == (after.kind, after.size)
+        if isinstance(operand, Unknown) or (same and before.limits == after.limits):
+            return operand
+        return Operation("cast", (operand,), after.scalar())
+
+    def _size(self, node: Syntax) -> Expression:
+        roles = self._roles
+        for name in node.names():
+            local = name.declared in roles.counters or name.declared in roles.temporaries.variables
+            if local or name.declared in roles.inside or node.value is None:
+                raise UnreadableError(f"takes a size that mentions `{name.declared.name}`")
+        return Constant(node.type.scalar())
+
+    def _store(self, node: Syntax, facts: list[Condition]) -> Expression:
+        place = node.children[0].bare
+        if place.type.is_address:
+            raise UnreadableError(f"assigns the pointer `{self._text(place)}`")
+        if place.kind not in PLACES:
+            raise UnreadableError(f"assigns `{self._text(place)}`, which is not understood")
+        target = self._reference(place, facts)
+        if node.kind == "step":
+            return Store(target, node.operator[-1], Constant(_INT))
+        value = node.children[1]
+        if node.operator != "=" and value.kind == "implicit":
+            value = value.children[0]
+        return Store(target, node.operator[:-1], self.read(value, facts))
+
+    def _call(self, node: Syntax, facts: list[Condition]) -> Expression:
+        callee = node.callee
+        if callee is None:
+            raise UnreadableError("calls a function through a pointer")
+        if not self._roles.purity.is_pure(node):
+            raise UnreadableError(f"calls {callee.name}, whose effects are unknown")
+        operands = [self.read(argument, facts) for argument in node.children[1:]]
+        return Call(callee.name.removeprefix("__builtin_"), tuple(operands), node.type.scalar())
+
+    def _operation(self, node: Syntax, facts: list[Condition]) -> Expression:
+        operator = node.operator or "?:"
+        test = self._integers.test(node.children[0]) if operator in ("?:", "&&", "||") else None
+        operands = []
+        for position, child in enumerate(node.children):
+            own: list[Condition] = []
+            operands.append(self.read(child, own))
+            if test is None or position == 0:
+                facts += own
+            elif position == 1 and operator != "||":
+                facts += provided(test.condition, own)
+            else:
+                facts += provided(negation(test.condition), own)
+        facts += test.facts if test else ()
+        type_ = _INT if node.type.canonical == "void" else node.type.scalar()
+        return Operation(operator, tuple(operands), type_, test.condition if test else None)
+
+    def _reference(self, node: Syntax, facts: list[Condition]) -> Reference:
+        roles = self._roles
+        span = self._span(node)
+        if node in roles.temporaries.definitions:
+            if node.type.is_address:
+                raise UnreadableError(f"uses the pointer `{node.declared.name}` as a value")
+            return self._temporary(node, facts)
+        if node.kind == "name" and node.declared in roles.counters:
+            return Reference(self._symbols.local(node.declared), span=span, name_span=span)
+        path = roles.path(node)
+        if path.type.kind == "array":
+            raise UnreadableError(f"takes the address of `{self._text(node)}`")
+        if path.type.kind == "record":
+            raise UnreadableError(f"copies the struct `{self._text(node)}`")
+        if path.type.kind == "other":
+            raise UnreadableError(f"computes with values of the type `{path.type.written}`")
+        access = self._arrays.access(node)
+        facts += access.facts
+        operands = self._operands(path, facts)
+        name = self._name(node, path, access.text_steps)
+        return Reference(
+            access.variable, access.subscripts, operands, span, self._span(name) if name else None
+        )
+
+    def _name(self, node: Syntax, path: paths.Path, length: int) -> Syntax | None:
+        """The part of a reference that its variable's `text` stands for."""
+        if path.name is None or length == len(path.steps):
+            return path.name and node
+        for part in (path.name, *path.name.ancestors()):
+            if part is node:
+                break
+            if part.kind in PLACES and len(self._roles.path(part).steps) == length:
+                return part
+        return None
+
+    def _operands(self, path: paths.Path, facts: list[Condition]) -> tuple[Expression, ...]:
+        return tuple(
+            self._temporary(operand, facts)
+            if operand.type.is_address
+            else self.read(operand, facts)
+            for operand in path.operands
+        )
+
+    def _temporary(self, name: Syntax, facts: list[Condition]) -> Reference:
+        variable = self._symbols.local(name.declared)
+        definition, needed = self.definition(self._roles.temporaries.definitions[name])
+        facts += needed
+        self.resolved.add(name)
+        span = self._span(name)
+        return Reference(variable, span=span, name_span=span, definition=definition)
+
+    def definition(self, value: Syntax) -> tuple[Definition, list[Condition]]:
+        """A row is `&` of what it mentions; its array appears in the elements reached from it."""
+        if value not in self._definitions:
+            facts: list[Condition] = []
+            if value.type.is_address:
+                path = paths.pointee(value, self._roles.temporaries.definitions)
+                meaning: Expression = Operation(
+                    "&", self._operands(path, facts), value.type.scalar()
+                )
+            else:
+                meaning = self.read(value, facts)
+            self._definitions[value] = Definition(meaning, self._alignment.cover(value)), facts
+        return self._definitions[value]

@@ -1,0 +1,292 @@
+"""Integer expressions and tests in unbounded arithmetic, with the facts that make them exact."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hotloop.frontends.c.ctype import CType
+from hotloop.frontends.c.paths import UnreadableError
+from hotloop.frontends.c.symbols import Symbols
+from hotloop.frontends.c.syntax import PLACES, Syntax
+from hotloop.frontends.polynomial import Polynomial, without
+from hotloop.ir.index import (
+    AllOf,
+    AnyOf,
+    Condition,
+    Index,
+    NonNegative,
+    Zero,
+    extreme,
+    negation,
+)
+
+SMALL_CONSTANT = 8
+"""Macros up to this size are offsets and field counts, which help more as numbers."""
+MAX_TERMS = 64
+WIDE = 8
+"""No loop gets near the upper limit of a type of this many bytes."""
+
+_ORDERS = {"<": (-1, 1), "<=": (-1, 0), ">": (1, 1), ">=": (1, 0)}
+"""`a < b` holds when `-(a - b) - 1 >= 0`, and so on."""
+
+
+@dataclass(frozen=True)
+class Value:
+    polynomial: Polynomial
+    facts: tuple[Condition, ...] = ()
+
+
+@dataclass(frozen=True)
+class Test:
+    condition: Condition
+    facts: tuple[Condition, ...] = ()
+
+
+@dataclass(frozen=True)
+class CounterRange:
+    key: str
+    lowest: Polynomial | None
+    highest: Polynomial | None
+
+
+def provided(condition: Condition, facts: Iterable[Condition]) -> tuple[Condition, ...]:
+    """The facts of an expression that is evaluated only under the condition."""
+    return tuple(AnyOf((negation(condition), fact)) for fact in facts)
+
+
+def distinct(*groups: Iterable[Condition]) -> tuple[Condition, ...]:
+    return tuple(dict.fromkeys(fact for group in groups for fact in group))
+
+
+class Integers:
+    def __init__(self, symbols: Symbols) -> None:
+        self.symbols = symbols
+        self.ranges: dict[Syntax, CounterRange] = {}
+        """By loop body. The reader of loop headers fills this in, outermost first."""
+        self._roles = symbols.roles
+        self._values: dict[Syntax, Value | None] = {}
+
+    def index(self, polynomial: Polynomial) -> Index | None:
+        return polynomial.index(self.symbols.product)
+
+    def offset(self, terms: Sequence[tuple[int, Syntax]]) -> Value | None:
+        total = Value(Polynomial())
+        for sign, term in terms:
+            if (value := self.value(term)) is None:
+                return None
+            total = Value(total.polynomial + value.polynomial * sign, total.facts + value.facts)
+        return self.pinned(total, SMALL_CONSTANT)
+
+    def pinned(self, value: Value, limit: int | None = None) -> Value:
+        """With constant symbols replaced by their values in this build."""
+        polynomial, facts = value.polynomial, list(value.facts)
+        for atom in polynomial.atoms:
+            known = self.symbols.variables[atom].value if isinstance(atom, str) else None
+            if known is not None and (limit is None or abs(known) <= limit):
+                polynomial = polynomial.substitute(atom, known)
+                facts.append(Zero(Index.of(atom) - known))
+        return Value(polynomial, tuple(facts))
+
+    def value(self, node: Syntax) -> Value | None:
+        if node not in self._values:
+            found = None
+            if node.type.is_integer and node not in self._roles.alignment.problems:
+                try:
+                    found = self._value(node)
+                except UnreadableError:
+                    found = None
+            self._values[node] = found
+        return self._values[node]
+
+    def _value(self, node: Syntax) -> Value | None:
+        roles = self._roles
+        if node.kind == "implicit":
+            return self._converted(node)
+        if not (roles.alignment.is_macro(node) and roles.is_invariant(node)):
+            found = self._composed(node)
+            if found and len(found.polynomial.terms) <= MAX_TERMS:
+                return found
+            if node.kind == "literal" or not roles.is_invariant(node):
+                return None
+            plain = all(part.kind not in PLACES | {"sizeof"} for part in node.walk())
+            if plain and node.value is not None and not roles.alignment.has_macro(node):
+                return Value(Polynomial.of(node.value))
+        symbol = self.symbols.expression(node)
+        return Value(Polynomial.of(symbol.key)) if symbol else None
+
+    def _composed(self, node: Syntax) -> Value | None:
+        roles = self._roles
+        match node.kind:
+            case "paren":
+                return self.value(node.children[0])
+            case "cast" if len(node.children) == 1:
+                return self._converted(node)
+            case "literal" if node.value is not None and not roles.alignment.is_in_torn_macro(node):
+                return Value(Polynomial.of(node.value))
+            case "name" if node.declared in roles.counters:
+                return Value(Polynomial.of(self.symbols.local(node.declared).key))
+            case "name" if node in roles.temporaries.definitions:
+                return self.value(roles.temporaries.definitions[node])
+            case "step" if any(header.decrement is node for header in roles.counted.values()):
+                # The counter's key stands for the value that the body sees.
+                after = self.value(node.children[0])
+                return after and Value(after.polynomial + 1)
+            case "unary" if node.operator in ("+", "-"):
+                operand = self.value(node.children[0])
+                if operand is None or node.operator == "+":
+                    return operand
+                return self._arithmetic(node, Value(Polynomial()), operand)
+            case "binary":
+                left, right = self.value(node.children[0]), self.value(node.children[1])
+                return left and right and self._arithmetic(node, left, right)
+            case "conditional":
+                return self._extreme(node)
+            case kind if kind in PLACES and (path := roles.symbol_path(node)):
+                return Value(Polynomial.of(self.symbols.scalar(path, node.value).key))
+        return None
+
+    def _converted(self, node: Syntax) -> Value | None:
+        source, target = node.children[0].type, node.type
+        value = self.value(node.children[0])
+        if value is None:
+            return None
+        lower = target.limits[0] > source.limits[0] or source.size == WIDE > target.size
+        return self._within(node, value, target, lower, target.limits[1] < source.limits[1])
+
+    def _arithmetic(self, node: Syntax, left: Value, right: Value) -> Value | None:
+        operator, a, b = node.operator, left.polynomial, right.polynomial
+        if operator in ("/", "%", ">>", "<<", "&"):
+            if b.constant is None and self._roles.is_invariant(node):
+                return None  # One symbol for the whole follows a change of the macro.
+            right = self.pinned(right)
+            amount = right.polynomial.constant
+            if amount is None or amount < 0 or (operator in ("<<", ">>") and amount >= 8 * WIDE):
+                return None
+            if operator != "<<":
+                return self._divided(operator, left, amount, right.facts)
+            operator, b = "*", Polynomial.of(1 << amount)
+        if operator not in ("+", "-", "*"):
+            return None
+        result = a + b if operator == "+" else a - b if operator == "-" else a * b
+        value = Value(result, distinct(left.facts, right.facts))
+        if node.type.kind == "signed":
+            wraps = self._roles.usage.unit.flags.signed_wraps or node.operator == "<<"
+            return self._within(node, value, node.type, wraps and node.type.size < WIDE, wraps)
+        # A wide operand that is not affine may have wrapped unnoticed; see `_within`.
+        counters = self.symbols.counters
+        exact = node.type.size < WIDE or (a.is_linear_in(counters) and b.is_linear_in(counters))
+        lower = operator == "-" or (operator == "+" and not exact)
+        return self._within(node, value, node.type, lower, operator != "-")
+
+    def _divided(
+        self, operator: str, left: Value, amount: int, facts: tuple[Condition, ...]
+    ) -> Value | None:
+        divisor = {">>": 1 << min(amount, 8 * WIDE), "&": amount + 1}.get(operator, amount)
+        dividend = self.index(left.polynomial)
+        if dividend is None or divisor == 0 or (operator == "&" and divisor & amount):
+            return None
+        if operator in ("/", "%"):  # These round towards zero; shifts and masks round down.
+            if not dividend.terms and dividend.constant < 0:
+                return None
+            facts += (NonNegative(dividend),) if dividend.terms else ()
+        quotient = dividend // divisor
+        result = quotient if operator in ("/", ">>") else dividend - quotient * divisor
+        return Value(Polynomial.of(result), distinct(left.facts, facts))
+
+    def _extreme(self, node: Syntax) -> Value | None:
+        test = node.children[0].bare
+        if test.kind != "binary" or test.operator not in _ORDERS:
+            return None
+        parts = [self.value(part) for part in (*test.children, *node.children[1:])]
+        values = [part for part in parts if part]
+        indices = [index for v in values if (index := self.index(v.polynomial)) is not None]
+        if len(indices) < len(parts):
+            return None
+        left, right, then, otherwise = indices
+        if then - otherwise not in (left - right, right - left):
+            return None
+        larger = (then - otherwise == left - right) == (_ORDERS[test.operator][0] > 0)
+        kind: Literal["min", "max"] = "max" if larger else "min"
+        sign, gap = _ORDERS[test.operator]
+        condition = NonNegative((left - right) * sign - gap)
+        facts = distinct(values[0].facts, values[1].facts)
+        for arm, holds in ((values[2], condition), (values[3], negation(condition))):
+            facts += provided(holds, [fact for fact in arm.facts if fact not in facts])
+        return Value(Polynomial.of(extreme(kind, (then, otherwise))), facts)
+
+    def _within(
+        self, node: Syntax, value: Value, type_: CType, lower: bool, upper: bool
+    ) -> Value | None:
+        """Adds the facts that keep the value in the type's range, on the sides asked for."""
+        polynomial = value.polynomial
+        margins = []
+        # Wide arithmetic wraps as addresses do, and any test or division of a value needs its
+        # affine form. So a wide value that is not affine needs no fact.
+        if lower and (type_.size < WIDE or polynomial.is_linear_in(self.symbols.counters)):
+            margins.append(polynomial - type_.limits[0])
+        if upper and type_.size < WIDE:
+            margins.append(polynomial * -1 + type_.limits[1])
+        facts = value.facts
+        for margin in margins:
+            more = self._non_negative(node, margin)
+            if more is None:
+                return None
+            facts = distinct(facts, more)
+        return Value(polynomial, facts)
+
+    def _non_negative(self, node: Syntax, margin: Polynomial) -> list[Condition] | None:
+        """Affine facts that imply it. In `i * n`, the counter gives way to its worst bound."""
+        facts: list[Condition] = []
+        for above in (node, *node.ancestors()):
+            if (counter := self.ranges.get(above)) is None:
+                continue
+            for product, factor in margin.terms:
+                if others := without(product, (counter.key,)):
+                    bound = counter.lowest if factor > 0 else counter.highest
+                    if bound is None:
+                        return None
+                    facts += [NonNegative(Index.of(atom)) for atom in others]
+                    margin += Polynomial(((others, factor),)) * (bound - Polynomial.of(counter.key))
+        index = self.index(margin)
+        if index is None or (not index.terms and index.constant < 0):
+            return None
+        return [*facts, NonNegative(index)] if index.terms else facts
+
+    def test(self, node: Syntax) -> Test | None:
+        """The condition under which the expression is not zero."""
+        roles = self._roles
+        if node in roles.alignment.problems:
+            return None
+        if not (roles.alignment.is_macro(node) and roles.is_invariant(node)):
+            if node.kind == "paren":
+                return self.test(node.children[0])
+            if node.operator == "!":
+                inner = self.test(node.children[0])
+                return inner and Test(negation(inner.condition), inner.facts)
+            if node.operator in ("&&", "||"):
+                return self._connected(node)
+            if node.kind == "binary" and node.operator in (*_ORDERS, "==", "!="):
+                return self._compared(node.operator, *map(self.value, node.children))
+        return self._compared("!=", self.value(node), Value(Polynomial()))
+
+    def _connected(self, node: Syntax) -> Test | None:
+        left, right = self.test(node.children[0]), self.test(node.children[1])
+        if left is None or right is None:
+            return None
+        both = (left.condition, right.condition)
+        if node.operator == "&&":
+            return Test(AllOf(both), left.facts + provided(left.condition, right.facts))
+        return Test(AnyOf(both), left.facts + provided(negation(left.condition), right.facts))
+
+    def _compared(self, operator: str, left: Value | None, right: Value | None) -> Test | None:
+        if left is None or right is None:
+            return None
+        first, second = self.index(left.polynomial), self.index(right.polynomial)
+        if first is None or second is None:
+            return None
+        facts = distinct(left.facts, right.facts)
+        if operator in _ORDERS:
+            sign, gap = _ORDERS[operator]
+            return Test(NonNegative((first - second) * sign - gap), facts)
+        equal = Zero(first - second)
+        return Test(equal if operator == "==" else negation(equal), facts)

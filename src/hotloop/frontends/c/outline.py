@@ -1,0 +1,100 @@
+"""Finds where functions and loops stand, without reading what they do."""
+
+from collections.abc import Iterator
+
+from hotloop.frontends.c import libclang
+from hotloop.frontends.c.lexer import FileText, Token, directive_words
+from hotloop.frontends.c.syntax import LOOPS, Syntax
+from hotloop.frontends.c.unit import Function, Unit
+from hotloop.ir.outline import FunctionOutline, LoopOutline
+
+_ENDS_IN_STATEMENT = frozenset({"for", "while", "if", "switch", "case", "label"})
+_ABOUT_NEXT_FUNCTION = (["pragma", "omp", "declare"], ["pragma", "acc", "routine"])
+
+
+def outline(
+    unit: Unit, function: Function, earlier_preamble: int | None
+) -> tuple[FunctionOutline, dict[LoopOutline, Syntax]]:
+    text = function.text
+    syntax_of: dict[LoopOutline, Syntax] = {}
+
+    def loops(around: Syntax) -> Iterator[LoopOutline]:
+        pending = list(reversed(around.children))
+        while pending:
+            node = pending.pop()
+            if node.kind not in LOOPS:
+                pending += reversed(node.children)
+            elif libclang.place(node.cursor.location)[0] == function.file:
+                span = text.span(node.offset, statement_end(unit, text, node))
+                last_line = text.line(span.end - 1)
+                loop = LoopOutline(span, last_line, tuple(loops(node)), _follows_loop(node))
+                syntax_of.setdefault(loop, node)
+                yield loop
+
+    brace = function.body.offset
+    callees = (node.callee for node in function.body.walk() if node.kind == "call")
+    preamble = _preamble(text, function.start)
+    if preamble is None:
+        preamble = text.start if earlier_preamble is None else earlier_preamble
+    found = FunctionOutline(
+        function.name,
+        text.file,
+        text.span(function.start, function.end),
+        text.line(function.end - 1),
+        brace + 1 if text.file.data[brace : brace + 1] == b"{" else None,
+        preamble,
+        tuple(loops(function.body)),
+        frozenset(callee.name for callee in callees if callee),
+    )
+    return found, syntax_of
+
+
+def statement_end(unit: Unit, text: FileText, node: Syntax) -> int:
+    """Clang's ranges leave out the final `;`."""
+    end = unit.end(node)
+    while node.kind in _ENDS_IN_STATEMENT and node.children:
+        node = node.children[-1]
+    following = next(text.code_from(end), None)
+    if node.kind not in ("block", "empty") and following and following.text == ";":
+        return following.end
+    return end
+
+
+def _follows_loop(loop: Syntax) -> bool:
+    if not loop.parent or loop.parent.kind != "block":
+        return False
+    position = loop.parent.children.index(loop)
+    return position > 0 and loop.parent.children[position - 1].kind in LOOPS
+
+
+def _preamble(text: FileText, start: int) -> int | None:
+    """None where the function shares its first line with an earlier declaration."""
+    first = start
+    open_conditionals = 0
+    needs_opening = False
+    for token in text.backwards_from(start):
+        if text.is_code(token) and token.text in (";", "}"):
+            break
+        words = directive_words(token) if token.kind == "directive" else []
+        if words[:1] == ["endif"]:
+            open_conditionals += 1
+        elif words[:1] in (["if"], ["ifdef"], ["ifndef"]) and open_conditionals:
+            open_conditionals -= 1
+            if needs_opening:
+                first, needs_opening = token.start, open_conditionals > 0
+        elif token.kind not in ("comment", "directive") or words[:3] in _ABOUT_NEXT_FUNCTION:
+            first, needs_opening = token.start, open_conditionals > 0
+    for token in text.backwards_from(first):
+        if not _introduces(text, token, first):
+            break
+        first = token.start
+    return text.line_start(first) if _starts_line(text, first) else None
+
+
+def _introduces(text: FileText, token: Token, offset: int) -> bool:
+    close = text.line(offset) - text.line(token.end) <= 2
+    return token.kind == "comment" and close and _starts_line(text, token.start)
+
+
+def _starts_line(text: FileText, offset: int) -> bool:
+    return not text.file.data[text.line_start(offset) : offset].strip()

@@ -1,0 +1,133 @@
+"""Reads one region of a function into a nest: the steps in order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from hotloop.frontends.c.alignment import Alignment, MismatchError
+from hotloop.frontends.c.macros import Expander, ExpansionError
+from hotloop.frontends.c.obstacles import obstacles
+from hotloop.frontends.c.pragmas import attached, enclosing
+from hotloop.frontends.c.purity import Purity
+from hotloop.frontends.c.roles import Roles
+from hotloop.frontends.c.statements import Statements
+from hotloop.frontends.c.symbols import Symbols
+from hotloop.frontends.c.syntax import Declared, Syntax
+from hotloop.frontends.c.usage import Usage
+from hotloop.ir.expressions import Expression, Operation, Reference, walk_expression
+from hotloop.ir.index import Condition, Index, condition_keys
+from hotloop.ir.nest import (
+    Branch,
+    Declaration,
+    Jump,
+    Loop,
+    Nest,
+    Node,
+    Opaque,
+    own_expressions,
+    walk_nodes,
+)
+from hotloop.ir.source import Span
+from hotloop.ir.variables import Storage
+
+
+def read_region(usage: Usage, purity: Purity, loops: Sequence[Syntax], span: Span) -> Nest:
+    unit, function = usage.unit, usage.function
+    text = function.text
+    pragmas = attached(usage, loops[0])
+    whole = text.span(pragmas[0].start, span.end) if pragmas and pragmas[0].is_direct else span
+    comments = (token for token in text.between(whole.start, whole.end) if token.kind == "comment")
+    empty = Nest(
+        text.file,
+        function.name,
+        whole,
+        (),
+        {},
+        comments=tuple(text.span(comment.start, comment.end) for comment in comments),
+        taken_names=unit.taken_names,
+        in_parallel_region=any(enclosing(usage, loops[0])),
+        typed_aliasing=unit.flags.typed_aliasing,
+    )
+    if error := unit.error_in(function):
+        reason = f"is in a function that clang cannot parse: {error}"
+    else:
+        try:
+            return _read(empty, usage, purity, loops, span)
+        except ExpansionError:
+            reason = "uses macros in a way that is too hard to follow"
+        except MismatchError:
+            reason = _mismatch_reason(usage, loops[0])
+        except RecursionError:
+            reason = "is nested too deeply"
+    return replace(empty, body=(Opaque(whole, reason),))
+
+
+def _mismatch_reason(usage: Usage, loop: Syntax) -> str:
+    first = next(usage.function.text.code_from(loop.offset), None)
+    if first and first.text != loop.kind:
+        return "has a loop that a macro writes"
+    return "has text that cannot be matched with its statements"
+
+
+def _read(nest: Nest, usage: Usage, purity: Purity, loops: Sequence[Syntax], span: Span) -> Nest:
+    function = usage.function
+    text = function.text
+    expander = Expander(usage.unit.macros, function.file)
+    tokens = expander.expand(filter(text.is_code, text.between(span.start, span.end)))
+    if any(token.text == "_Pragma" for token in tokens):
+        reason = "has a pragma that a macro or `_Pragma` writes"
+        return replace(nest, body=(Opaque(nest.span, reason),))
+    alignment = Alignment(text, tokens, expander.spoiled, loops)
+    not_temporary: frozenset[Declared] = frozenset()
+    while True:
+        roles = Roles(usage, purity, alignment, loops, not_temporary)
+        statements = Statements(roles)
+        body = tuple(node for loop in loops for node in statements.read(loop))
+        # A definition may be dropped only if every use of it is in the IR to bring it back.
+        lost = roles.temporaries.definitions.keys() - statements.expressions.resolved
+        if not lost:
+            break
+        not_temporary |= {name.declared for name in lost}
+    if reason_found := next(obstacles(roles, span, tokens), None):
+        body = (Opaque(nest.span, reason_found, body),)
+    return _with_variables(replace(nest, body=body), statements.symbols)
+
+
+def _with_variables(nest: Nest, symbols: Symbols) -> Nest:
+    """Leaves out the symbols of affine forms that were begun and then given up."""
+    used = {key for node in walk_nodes(nest.body) for key in _node_keys(node)}
+    for key in list(used):
+        extents = (axis.extent for axis in symbols.variables[key].axes)
+        used.update(*(extent.keys for extent in extents if extent is not None))
+    variables = {key: variable for key, variable in symbols.variables.items() if key in used}
+    sources = (source for key in variables for source in symbols.loaded_from[key])
+    invariants = dict.fromkeys(s for s in sources if s.storage is not Storage.PRIVATE)
+    return replace(nest, variables=variables, invariants=tuple(invariants))
+
+
+def _keys(*forms: Index | Condition | None) -> Iterator[str]:
+    for form in forms:
+        if form is not None:
+            yield from form.keys if isinstance(form, Index) else condition_keys(form)
+
+
+def _node_keys(node: Node) -> Iterator[str]:
+    if isinstance(node, Jump | Opaque):
+        return
+    yield from _keys(*node.facts)
+    if isinstance(node, Declaration):
+        yield node.variable.key
+    elif isinstance(node, Branch):
+        yield from _keys(node.condition)
+    elif isinstance(node, Loop) and node.counting:
+        yield from _keys(node.counting.start, node.counting.test)
+    pending: list[Expression] = list(own_expressions(node))
+    seen: set[Span] = set()
+    while pending:
+        for part in walk_expression(pending.pop()):
+            if isinstance(part, Operation):
+                yield from _keys(part.test)
+            elif isinstance(part, Reference):
+                yield from (part.variable.key, *_keys(*part.subscripts))
+                if part.definition and part.definition.span not in seen:
+                    seen.add(part.definition.span)
+                    pending.append(part.definition.value)

@@ -1,0 +1,208 @@
+"""Decides which of a region's variables are counters and temporaries, and what it leaves alone."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from hotloop.frontends.c import paths
+from hotloop.frontends.c.alignment import Alignment
+from hotloop.frontends.c.headers import CountedHeader, counted_header
+from hotloop.frontends.c.liveness import Liveness
+from hotloop.frontends.c.paths import Element, Path, Shape, UnreadableError
+from hotloop.frontends.c.purity import Purity
+from hotloop.frontends.c.syntax import PLACES, Declared, Syntax
+from hotloop.frontends.c.temporaries import Temporaries, find_temporaries
+from hotloop.frontends.c.usage import Usage, Use, use_of
+
+_OPERATIONS = frozenset({"paren", "implicit", "cast", "unary", "binary", "conditional"})
+
+
+class Roles:
+    def __init__(
+        self,
+        usage: Usage,
+        purity: Purity,
+        alignment: Alignment,
+        loops: Sequence[Syntax],
+        not_temporary: frozenset[Declared],
+    ) -> None:
+        self.usage = usage
+        self.purity = purity
+        self.alignment = alignment
+        self.loops = loops
+        self.liveness = Liveness(usage)
+        self.nodes = [node for loop in loops for node in loop.walk()]
+        self.inside = {node.declared: node for node in self.nodes if node.kind == "variable"}
+        self.mentions: dict[Declared, list[Syntax]] = {}
+        for name in (name for loop in loops for name in loop.names()):
+            self.mentions.setdefault(name.declared, []).append(name)
+        self.written = {
+            variable
+            for variable, names in self.mentions.items()
+            if variable.type.kind != "array" and any(use_of(name) is not Use.READ for name in names)
+        }
+        self._invariant: dict[Syntax, bool] = {}
+        self.counted = self._counted_loops()
+        self.counters = {header.counter for header in self.counted.values()}
+        self.temporaries = self._temporaries(not_temporary)
+        self.stored: set[Shape] = set()
+        for node in self.nodes:
+            if node.kind in ("assign", "step", "address"):
+                with suppress(UnreadableError):
+                    self.stored.add(self.path(node.children[0]).shape)
+
+    def is_live_after(self, variable: Declared) -> bool:
+        return variable not in self.inside and self.liveness.is_live_after(self.loops[-1], variable)
+
+    def changes(self, variable: Declared) -> bool:
+        """For a struct, only whether it is new in each iteration; its members count one by one."""
+        assigned = variable in self.written and variable.type.kind != "record"
+        return assigned or variable in self.inside
+
+    def path(self, node: Syntax) -> Path:
+        path = paths.place(node, self.temporaries.definitions)
+        root = path.root
+        if self.usage.unit.is_thread_private(root):
+            raise UnreadableError(f"uses the thread-local variable `{root.name}`")
+        if path.steps and root.type.kind == "pointer" and self.changes(root):
+            raise UnreadableError(f"uses the pointer `{root.name}`, which the loop assigns")
+        return path
+
+    def _counted_loops(self) -> dict[Syntax, CountedHeader]:
+        by_counter: dict[Declared, dict[Syntax, CountedHeader]] = {}
+        for loop in self.nodes:
+            header = self.usage.header(loop) if loop.kind == "for" else None
+            if header is None or self._is_lost(loop):
+                continue
+            parts = [node for part in header if part for node in part.walk()]
+            if any(node in self.alignment.problems for node in parts):
+                continue
+            counted = counted_header(header)
+            if counted and not (counted.decrement and self.is_live_after(counted.counter)):
+                by_counter.setdefault(counted.counter, {})[loop] = counted
+        return {
+            loop: header
+            for counter, loops in by_counter.items()
+            if self._is_counter(counter, loops)
+            for loop, header in loops.items()
+        }
+
+    def _is_lost(self, node: Syntax) -> bool:
+        """Whether it stands in an expression, as in a GNU statement expression."""
+        for above in (node, *node.ancestors()):
+            if above in self.loops:
+                break
+            if above.kind == "other":
+                return True
+        return False
+
+    def _is_counter(self, counter: Declared, loops: dict[Syntax, CountedHeader]) -> bool:
+        if any(above in loops for loop in loops for above in loop.ancestors()):
+            return False
+        declaration = self.inside.get(counter)
+        initializer = declaration.initializer if declaration else None
+        if initializer and not any(header.start is initializer for header in loops.values()):
+            return False
+        for name in self.mentions.get(counter, ()):
+            chain = [name, *name.ancestors()]
+            loop = next((above for above in chain if above in loops), None)
+            if loop is None or (loop.body in chain and use_of(name) is not Use.READ):
+                return False
+        if self.usage.is_private(counter):
+            return True
+        calls = (node for node in self.nodes if node.kind == "call")
+        shared = self.usage.unit.is_thread_private(counter) or counter in self.inside
+        return not shared and all(self.purity.is_pure(call) for call in calls)
+
+    def _temporaries(self, excluded: frozenset[Declared]) -> Temporaries:
+        candidates = {
+            variable
+            for variable in self.written | self.inside.keys()
+            if (variable.type.is_integer or variable.type.kind == "pointer")
+            and not variable.type.volatile
+            and variable not in self.counters | excluded
+            and self.usage.is_private(variable)
+            and not self.is_live_after(variable)
+        }
+        stored_fields = {
+            target.declared
+            for node in self.nodes
+            if node.kind in ("assign", "step", "address")
+            and (target := node.children[0].bare).kind == "member"
+        }
+
+        def is_steady(declared: Declared) -> bool:
+            if declared.kind == "field":
+                return declared not in stored_fields
+            return declared in self.counters or not self.changes(declared)
+
+        return find_temporaries(self.loops, self.alignment, candidates, is_steady)
+
+    def symbol_path(self, node: Syntax) -> Path | None:
+        """The path of an integer in memory that the region does not assign and may read early."""
+        try:
+            path = self.path(node)
+        except UnreadableError:
+            return None
+        if not path.type.is_integer or path.name is None:
+            return None
+        if self.changes(path.root) or path.shape in self.stored:
+            return None
+        for step in path.steps:
+            if isinstance(step, Element) and step.terms:
+                if not all(self.is_invariant(term) for _, term in step.terms):
+                    return None
+                if not (_is_within_array(step) or self._is_always_evaluated(node)):
+                    return None
+        return path
+
+    def _is_always_evaluated(self, node: Syntax) -> bool:
+        header = self.usage.header(self.loops[0])
+        if header is None or self.loops[0].kind == "do":
+            return False
+        for above in (node, *node.ancestors()):
+            if above.kind == "conditional" or above.operator in ("&&", "||"):
+                return False
+            if above is header.start or above is header.test:
+                return True
+        return False
+
+    def is_invariant(self, node: Syntax) -> bool:
+        """Whether the expression has the same value before the region as anywhere in it."""
+        if node not in self._invariant:
+            if node.kind in _OPERATIONS:
+                found = node.operator != "," and all(map(self.is_invariant, node.children))
+            elif node.kind == "sizeof":
+                found = not any(self.changes(name.declared) for name in node.names())
+                found = found and not node.has_effects and node.value is not None
+            elif node.kind == "name" and node.declared.kind == "enumerator":
+                found = True
+            else:
+                found = node.kind == "literal" or (
+                    node.kind in PLACES and self.symbol_path(node) is not None
+                )
+            self._invariant[node] = found
+        return self._invariant[node]
+
+    def evaluated(self, start: Syntax) -> Iterator[Syntax]:
+        """The nodes under one that have a known text and are evaluated as they stand."""
+        pending = [start]
+        while pending:
+            node = pending.pop()
+            if node in self.alignment.problems or node.kind in ("other", "sizeof", "list"):
+                continue
+            if node.kind not in ("return", "goto", "asm"):
+                yield node
+                pending += reversed(_evaluated_children(node))
+
+
+def _evaluated_children(node: Syntax) -> list[Syntax]:
+    if node.kind == "variable":
+        return [node.initializer] if node.initializer else []
+    return node.children[-1:] if node.kind in ("cast", "case") else node.children
+
+
+def _is_within_array(step: Element) -> bool:
+    (sign, term), *others = step.terms
+    if others or term.value is None or step.container.count is None:
+        return False
+    return 0 <= sign * term.value < step.container.count

@@ -1,0 +1,186 @@
+"""Turns statements into the IR's nodes."""
+
+from collections import Counter
+
+from hotloop.frontends.c.arrays import Arrays
+from hotloop.frontends.c.counting import read_counting
+from hotloop.frontends.c.expressions import Expressions
+from hotloop.frontends.c.integers import Integers, distinct
+from hotloop.frontends.c.paths import UnreadableError
+from hotloop.frontends.c.roles import Roles
+from hotloop.frontends.c.symbols import Symbols
+from hotloop.frontends.c.syntax import LOOPS, Syntax
+from hotloop.ir.expressions import Expression, Reference, Store, Unknown
+from hotloop.ir.index import Condition
+from hotloop.ir.nest import Branch, Declaration, Jump, Loop, Node, Opaque, Statement
+from hotloop.ir.source import Span
+from hotloop.ir.variables import Variable
+
+_REASONS = {
+    "return": "returns from the function",
+    "goto": "has a `goto`",
+    "asm": "has inline assembly",
+    "switch": "has a `switch`",
+    "case": "has a `case` label",
+    "label": "has a label",
+}
+
+
+class Statements:
+    def __init__(self, roles: Roles) -> None:
+        self._roles = roles
+        self._alignment = roles.alignment
+        self.symbols = Symbols(roles)
+        self._integers = Integers(self.symbols)
+        # Subscripts are read for the whole region at once, and need the counters' ranges.
+        self._countings = {
+            loop: read_counting(self._integers, loop, roles.counted[loop])
+            for loop in roles.nodes
+            if loop in roles.counted
+        }
+        self._arrays = Arrays(self._integers)
+        self.expressions = Expressions(self._integers, self._arrays)
+
+    def read(self, node: Syntax) -> tuple[Node, ...]:
+        """No node for a dropped statement, and several for a block."""
+        if node.kind == "block":
+            return self._block(node)
+        span, stands_alone = self._alignment.statement(node)
+        found = self._statement(node, span)
+        if node in self._alignment.macro_written:
+            what = "a loop" if node.kind in LOOPS else f"the `{node.kind}`"
+            return (Opaque(span, f"has {what} that a macro writes", found),)
+        if found and not stands_alone:
+            return (Opaque(span, "has a macro that stands for more than one statement", found),)
+        return found
+
+    def _block(self, block: Syntax) -> tuple[Node, ...]:
+        found = tuple(node for child in block.children for node in self.read(child))
+        names = Counter(node.variable.text for node in found if isinstance(node, Declaration))
+        if repeated := [name for name, count in names.items() if count > 1]:
+            span = self._alignment.statement(block)[0]
+            return (Opaque(span, f"declares `{repeated[0]}` in two blocks side by side", found),)
+        return found
+
+    def _statement(self, node: Syntax, span: Span) -> tuple[Node, ...]:
+        if value := self._roles.temporaries.defining.get(node):
+            self.expressions.definition(value)
+            return ()
+        match node.kind:
+            case "empty":
+                return ()
+            case "declarations":
+                return self._declarations(node, span)
+            case "if":
+                return (self._branch(node, span),)
+            case "break" | "continue":
+                return self._jump(node, span)
+            case "switch" | "case" | "label":
+                return (Opaque(span, _REASONS[node.kind], self.read(node.children[-1])),)
+            case "return" | "goto" | "asm":
+                return (Opaque(span, _REASONS[node.kind]),)
+            case kind if kind in LOOPS:
+                return (self._loop(node, span),)
+        facts: list[Condition] = []
+        expression = self.expressions.read(node, facts)
+        return (Statement(span, expression, distinct(facts)),)
+
+    def _jump(self, node: Syntax, span: Span) -> tuple[Node, ...]:
+        if node.kind == "continue":
+            return (Jump(span, "continue"),)
+        left = next(a for a in node.ancestors() if a.kind in LOOPS or a.kind == "switch")
+        return (Jump(span, "break"),) if left.kind in LOOPS else ()
+
+    def _branch(self, node: Syntax, span: Span) -> Branch:
+        test, then, *otherwise = node.children
+        facts: list[Condition] = []
+        expression = self.expressions.read(test, facts)
+        affine = self._integers.test(test)
+        return Branch(
+            span,
+            expression,
+            affine.condition if affine else None,
+            self.read(then),
+            self.read(otherwise[0]) if otherwise else (),
+            distinct(facts, affine.facts if affine else ()),
+        )
+
+    def _loop(self, loop: Syntax, span: Span) -> Loop:
+        facts: list[Condition] = []
+        control: list[Expression] = []
+        for part in loop.children:
+            if part.kind == "declarations" and part is not loop.body:
+                control += self._header_declarations(part, facts)
+            elif part is not loop.body:
+                control.append(self.expressions.read(part, facts))
+        counting, needed = self._countings.get(loop, (None, ()))
+        return Loop(span, counting, tuple(control), self.read(loop.body), distinct(needed, facts))
+
+    def _header_declarations(self, node: Syntax, facts: list[Condition]) -> list[Expression]:
+        span = self._alignment.cover(node)
+        if node in self._alignment.problems:
+            return [Unknown(self._alignment.problems[node], span)]
+        found: list[Expression] = []
+        for child in node.children:
+            try:
+                variable = self._declared(child)
+            except UnreadableError as error:
+                found.append(Unknown(str(error), span))
+                continue
+            if child.initializer:
+                value = self.expressions.read(child.initializer, facts)
+                found.append(Store(Reference(variable), "", value))
+        return found
+
+    def _declarations(self, node: Syntax, span: Span) -> tuple[Node, ...]:
+        roles, alignment = self._roles, self._alignment
+        if node in alignment.problems:
+            return (Opaque(span, alignment.problems[node]),)
+        found: list[Node] = []
+        for child in node.children:
+            value = child.initializer
+            if child.declared in roles.temporaries.variables:
+                if value:
+                    self.expressions.definition(value)
+            elif child.declared not in roles.counters:
+                try:
+                    found.append(self._declaration(child, span))
+                except UnreadableError as error:
+                    found.append(Opaque(span, str(error)))
+        return tuple(found)
+
+    def _declaration(self, node: Syntax, span: Span) -> Declaration:
+        variable = self._declared(node)
+        value = node.initializer
+        if value is None:
+            return Declaration(span, variable)
+        if not self._alignment.stands_alone(value):
+            raise UnreadableError(f"declares `{variable.text}` through a macro")
+        facts: list[Condition] = []
+        expression = self.expressions.read(value, facts)
+        return Declaration(
+            span, variable, expression, self._alignment.cover(value), distinct(facts)
+        )
+
+    def _declared(self, node: Syntax) -> Variable:
+        declared = node.declared
+        name, type_ = declared.name, declared.type
+        if declared in self._roles.counters:
+            return self.symbols.local(declared)
+        if not declared.is_automatic:
+            raise UnreadableError(f"declares the static or external variable `{name}`")
+        if type_.kind == "pointer":
+            raise UnreadableError(f"assigns the pointer `{name}`")
+        if type_.volatile or declared.has_attributes:
+            raise UnreadableError(f"declares `{name}` as volatile or atomic, or with an attribute")
+        if type_.kind == "array" and type_.size < 0:
+            raise UnreadableError(f"declares the variable-length array `{name}`")
+        if node.initializer and (type_.kind == "array" or node.initializer.kind == "list"):
+            raise UnreadableError(f"declares `{name}` with an initialiser list")
+        while type_.kind == "array" and type_.element:
+            type_ = type_.element
+        if not type_.is_arithmetic:
+            raise UnreadableError(f"declares `{name}` with the type `{type_.written}`")
+        if any(next(size.names(), None) for size in node.children if size is not node.initializer):
+            raise UnreadableError(f"declares `{name}` with a type that mentions a variable")
+        return self._arrays.access(node).variable

@@ -1,0 +1,192 @@
+"""Makes the IR's variables that have no axes of their own: counters, temporaries and symbols."""
+
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from math import prod
+
+from hotloop.frontends.c import declarators
+from hotloop.frontends.c.ctype import CType
+from hotloop.frontends.c.paths import Element, Member, Path, UnreadableError
+from hotloop.frontends.c.roles import Roles
+from hotloop.frontends.c.syntax import PLACES, Declared, Syntax
+from hotloop.frontends.polynomial import Monomial
+from hotloop.ir.variables import Role, ScalarType, Storage, Variable
+
+_LONG = ScalarType("signed", 8, "long")
+_PRIMARY = PLACES | {"paren", "literal"}
+
+
+class Symbols:
+    def __init__(self, roles: Roles) -> None:
+        self.roles = roles
+        self.variables: dict[str, Variable] = {}
+        self.loaded_from: dict[str, tuple[Variable, ...]] = {}
+        """For each key, the scalars in memory that its text reads."""
+        self._keys: dict[Hashable, str] = {}
+        ordered = (variable for variable in roles.mentions if variable in roles.counters)
+        self.counters = frozenset(self.local(counter).key for counter in ordered)
+
+    def add(
+        self, identity: Hashable, variable: Variable, loaded_from: Iterable[Variable] = ()
+    ) -> Variable:
+        """Gives it a key, or returns the variable that has this identity already."""
+        if identity not in self._keys:
+            stem = "_".join(re.findall(r"[A-Za-z][A-Za-z0-9_]*", variable.text)[:2]) or "value"
+            key = self._keys[identity] = f"{stem}_{len(self._keys)}"
+            self.variables[key] = replace(variable, key=key)
+            self.loaded_from[key] = tuple(loaded_from)
+        return self.variables[self._keys[identity]]
+
+    def local(self, declared: Declared) -> Variable:
+        """A counter or a temporary."""
+        if declared in self._keys:
+            return self.variables[self._keys[declared]]
+        roles, usage = self.roles, self.roles.usage
+        inside = declared in roles.inside
+        if declared.type.kind == "pointer":
+            spelling = declarators.pointer_spelling(usage, declared, inside=inside)
+            if spelling is None:
+                raise UnreadableError(f"declares `{declared.name}` with a type too hard to repeat")
+            type_ = declared.type.scalar(spelling)
+        else:
+            type_ = self.scalar_type(Path(declared, (), declared.type, None), declared.name)
+        variable = Variable(
+            "",
+            declared.name,
+            type_,
+            Role.COUNTER if declared in roles.counters else Role.TEMPORARY,
+            Storage.PRIVATE if usage.is_private(declared) else Storage.OWN,
+            declared_inside=inside,
+            live_after=roles.is_live_after(declared),
+        )
+        return self.add(declared, variable)
+
+    def scalar_type(self, path: Path, example: str) -> ScalarType:
+        """`example` is an expression of the type, for where the user's words cannot be had."""
+        fields = [step.field for step in path.steps if isinstance(step, Member)]
+        declared = fields[-1] if fields else path.root
+        words = None
+        if path.type.is_arithmetic:
+            words = declarators.type_words(self.roles.usage, declared)
+        if words is None and path.root in self.roles.inside:
+            words = path.type.written
+        return path.type.scalar(words or f"__typeof__((void)0, {example})")
+
+    def scalar(self, path: Path, value: int | None = None) -> Variable:
+        """An integer or a pointer that the region does not assign."""
+        base, pointers = self.base(path, len(path.steps))
+        role = Role.SYMBOL if path.type.is_integer else Role.DATA
+        type_ = self.scalar_type(path, base.text)
+        terms = (term for s in path.steps if isinstance(s, Element) for _, term in s.terms)
+        hazards, sources = self._inputs(terms)
+        variable = replace(base, type=type_, role=role, hazards=base.hazards | hazards, value=value)
+        variable = self.add(base.text, variable)
+        self.loaded_from[variable.key] = (*pointers, *sources, variable)
+        return variable
+
+    def base(self, path: Path, length: int) -> tuple[Variable, list[Variable]]:
+        """Text, storage, family and hazards after some steps, and the pointers loaded so far."""
+        usage, root = self.roles.usage, path.root
+        text, family, group = root.name, "", root.name
+        private = root.type.const or usage.is_private(root)
+        storage = Storage.PRIVATE if private else Storage.OWN
+        hazards: set[str] = set()
+        pointers: list[Variable] = []
+        dereferenced = ""
+        for position, step in enumerate(path.steps[:length]):
+            if isinstance(step, Member):
+                name = step.field.name
+                text = f"{dereferenced}->{name}" if dereferenced else f"{text}.{name}"
+                family, group, dereferenced = family or group, f"{group}.{name}", ""
+                continue
+            group += "[]"
+            if step.loads:
+                pointer = self.scalar(
+                    replace(path, steps=path.steps[:position], type=step.container)
+                )
+                pointers += self.loaded_from[pointer.key]
+                hazards.add(text)
+                family = ""
+                storage = Storage.POINTER if position else usage.storage_behind(root)
+            dereferenced = "" if step.terms else text
+            text = f"{text}[{self._offset_text(step)}]" if step.terms else f"(*{text})"
+        variable = Variable("", text, path.type.scalar(), storage=storage, family=family)
+        return replace(variable, hazards=frozenset(hazards)), pointers
+
+    def _offset_text(self, step: Element) -> str:
+        texts = [(sign, self.roles.alignment.text(term)) for sign, term in step.terms]
+        if any(text is None for _, text in texts):
+            raise UnreadableError("has a subscript that splits a macro")
+        if len(texts) == 1 and texts[0][0] > 0:
+            return str(texts[0][1])
+        return " ".join(f"{'+' if sign > 0 else '-'} (long)({text})" for sign, text in texts)
+
+    def expression(self, node: Syntax) -> Variable | None:
+        """A symbol for an invariant integer expression, such as `N` or `n / m`."""
+        text = self.roles.alignment.text(node)
+        if text is None:
+            return None
+        hazards, sources = self._inputs([node])
+        return self.named(node, text, hazards, sources)
+
+    def named(
+        self,
+        node: Syntax,
+        text: str,
+        hazards: frozenset[str] = frozenset(),
+        sources: Iterable[Variable] = (),
+    ) -> Variable:
+        text = text if node.kind in _PRIMARY else f"({text})"
+        type_ = node.type.scalar()
+        variable = Variable("", text, type_, Role.SYMBOL, hazards=hazards, value=node.value)
+        return self.add(text, variable, sources)
+
+    def _inputs(self, nodes: Iterable[Syntax]) -> tuple[frozenset[str], list[Variable]]:
+        hazards: set[str] = set()
+        sources: list[Variable] = []
+        for part in (part for node in nodes for part in self.roles.evaluated(node)):
+            if part.kind in PLACES and (path := self.roles.symbol_path(part)):
+                source = self.scalar(path, part.value)
+                hazards |= source.hazards
+                sources += self.loaded_from[source.key]
+            elif part.operator in ("/", "%") and part.type.is_integer:
+                divisor = part.children[1].bare
+                if not divisor.value:
+                    text = self.roles.alignment.text(divisor)
+                    if text is None:
+                        raise UnreadableError("has a divisor that splits a macro")
+                    hazards.add(text if divisor.kind in _PRIMARY else f"({text})")
+        return frozenset(hazards), sources
+
+    def product(self, factors: Monomial) -> str | None:
+        """Computed in `long`: the program may never form this product in its factors' type."""
+        parts = [self.variables[atom] for atom in factors if isinstance(atom, str)]
+        if len(parts) < len(factors) or any(part.role is not Role.SYMBOL for part in parts):
+            return None
+        texts = [
+            f"(long){part.text}" if not position or part.type.kind == "unsigned" else part.text
+            for position, part in enumerate(parts)
+        ]
+        values = [part.value for part in parts if part.value is not None]
+        variable = Variable(
+            "",
+            f"({' * '.join(texts)})",
+            _LONG,
+            Role.SYMBOL,
+            hazards=frozenset().union(*(part.hazards for part in parts)),
+            value=prod(values) if len(values) == len(parts) else None,
+        )
+        sources = (source for part in parts for source in self.loaded_from[part.key])
+        return self.add(variable.text, variable, sources).key
+
+    def length(self, array: str, type_: CType, base: Variable, sources: list[Variable]) -> Variable:
+        """A symbol for the length of the array that the text `array` names."""
+        text = f"(sizeof {array} / sizeof {array}[0])"
+        hazards: frozenset[str] = frozenset()
+        if type_.size < 0:  # Only then is the operand evaluated.
+            variable_rows = type_.element is not None and type_.element.size < 0
+            hazards = base.hazards | ({f"sizeof {array}[0]"} if variable_rows else set())
+        size_t = ScalarType("unsigned", 8, "unsigned long")
+        variable = Variable("", text, size_t, Role.SYMBOL, hazards=hazards, value=type_.count)
+        return self.add(text, variable, sources if type_.size < 0 else ())

@@ -1,0 +1,140 @@
+"""How a whole function uses its variables: what it writes, and whose address gets out."""
+
+from collections import Counter
+from enum import Enum, auto
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from hotloop.frontends.c.lexer import closing, outermost
+from hotloop.frontends.c.syntax import Declared, Syntax
+from hotloop.frontends.c.unit import Function, Unit
+from hotloop.ir.variables import Storage
+
+_ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc"})
+
+
+class Use(Enum):
+    READ = auto()
+    WRITE = auto()
+    """Of the variable or a part of it, but not of what it points to. Includes `+=` and `++`."""
+    ESCAPE = auto()
+    """Its address is taken, or something not understood is done with it."""
+
+
+class Header(NamedTuple):
+    start: Syntax | None
+    test: Syntax | None
+    advance: Syntax | None
+
+
+def consumer(node: Syntax) -> Syntax:
+    """The nearest node above it that is not a pair of parentheses."""
+    return next(above for above in node.ancestors() if above.kind != "paren")
+
+
+def use_of(name: Syntax) -> Use:
+    node = name
+    while True:
+        above = consumer(node)
+        if above.kind == "implicit" and node.type.kind == "array":
+            node = consumer(above)
+            if node.kind not in ("subscript", "deref", "member"):
+                return Use.ESCAPE
+        elif above.kind == "member":
+            node = above
+        elif above.kind in ("implicit", "sizeof"):
+            return Use.READ
+        elif above.kind in ("assign", "step"):
+            return Use.WRITE
+        else:
+            return Use.ESCAPE
+
+
+class Usage:
+    def __init__(self, unit: Unit, function: Function) -> None:
+        self.unit = unit
+        self.function = function
+        self.escaped: set[Declared] = set()
+        self.writes: dict[Declared, list[Syntax]] = {}
+        """The assignments to each variable; initialisers are not among them."""
+        self.declarations: dict[Declared, Syntax] = {}
+        for node in function.syntax.walk():
+            if node.kind == "variable":
+                self.declarations[node.declared] = node
+                if node.declared.has_attributes and not node.declared.is_parameter:
+                    self.escaped.add(node.declared)
+            elif node.kind == "name" and node.variable:
+                use = use_of(node)
+                if use is Use.ESCAPE:
+                    self.escaped.add(node.declared)
+                elif use is Use.WRITE:
+                    self.writes.setdefault(node.declared, []).append(consumer(node))
+        self.name_counts = Counter(declared.name for declared in self.declarations)
+
+    @cached_property
+    def inactive_names(self) -> frozenset[str]:
+        """Words in text that `#if` leaves out of this build, but perhaps not of the next."""
+        text = self.function.text
+        tokens = text.between(self.function.start, self.function.end)
+        return frozenset(t.text for t in tokens if t.kind == "word" and text.is_skipped(t))
+
+    def is_private(self, variable: Declared) -> bool:
+        return variable.is_automatic and variable not in self.escaped
+
+    def is_fixed(self, variable: Declared) -> bool:
+        """Whether it keeps its first value for as long as it exists."""
+        unchanged = self.is_private(variable) and variable not in self.writes
+        return (unchanged or variable.type.const) and not variable.type.volatile
+
+    def storage_behind(self, pointer: Declared) -> Storage:
+        # Inactive text may assign the pointer, but mostly it only prints or frees the array.
+        if not self.is_private(pointer) or self._is_assigned_in_inactive_text(pointer):
+            return Storage.POINTER
+        writes = self.writes.get(pointer, [])
+        if pointer.is_parameter:
+            if writes:
+                return Storage.POINTER
+            return Storage.RESTRICT if pointer.type.restrict else Storage.PARAMETER
+        if any(write.operator != "=" for write in writes):
+            return Storage.POINTER
+        values = [write.children[1] for write in writes]
+        if initializer := self.declarations[pointer].initializer:
+            values.append(initializer)
+        fresh = values and all(self._is_fresh(value) for value in values)
+        return Storage.OWN if fresh else Storage.POINTER
+
+    def _is_assigned_in_inactive_text(self, pointer: Declared) -> bool:
+        if pointer.name not in self.inactive_names:
+            return False
+        text = self.function.text
+        tokens = text.between(self.function.start, self.function.end)
+        return any(
+            name.text == pointer.name and mark.text in ("=", "+=", "-=") and text.is_skipped(name)
+            for name, mark in pairwise(tokens)
+        )
+
+    def _is_fresh(self, value: Syntax) -> bool:
+        while value.kind in ("paren", "implicit", "cast"):
+            value = value.children[-1]
+        if value.kind == "call" and (callee := value.callee):
+            return callee.name in _ALLOCATORS and self.unit.is_library_function(callee)
+        return value.kind == "literal" and value.value == 0
+
+    def header(self, loop: Syntax) -> Header | None:
+        """libclang omits empty parts, so the text must tell which are there. None if it cannot."""
+        if loop.kind != "for":
+            return Header(None, loop.children[1 if loop.kind == "do" else 0], None)
+        parts = loop.children[:-1]
+        if len(parts) == len(Header._fields):
+            return Header(*parts)
+        text = self.function.text
+        tokens = [t for t in text.between(loop.offset, loop.body.offset) if text.is_code(t)]
+        words = [token.text for token in tokens]
+        if words[:2] != ["for", "("] or (end := closing(words, 1)) is None:
+            return None
+        marks = [tokens[at].start for at in outermost(words, 2, end) if words[at] == ";"]
+        if len(marks) != 2:
+            return None
+        slots = {sum(mark < part.offset for mark in marks): part for part in parts}
+        return Header(slots.get(0), slots.get(1), slots.get(2))
