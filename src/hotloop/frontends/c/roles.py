@@ -14,6 +14,7 @@ from hotloop.frontends.c.temporaries import Temporaries, find_temporaries
 from hotloop.frontends.c.usage import Usage, Use, use_of
 
 _OPERATIONS = frozenset({"paren", "implicit", "cast", "unary", "binary", "conditional"})
+_UNREAD = frozenset({"other", "sizeof", "list", "return", "goto", "asm"})
 
 
 class Roles:
@@ -188,11 +189,10 @@ class Roles:
         pending = [start]
         while pending:
             node = pending.pop()
-            if node in self.alignment.problems or node.kind in ("other", "sizeof", "list"):
+            if node in self.alignment.problems or node.kind in _UNREAD:
                 continue
-            if node.kind not in ("return", "goto", "asm"):
-                yield node
-                pending += reversed(_evaluated_children(node))
+            yield node
+            pending += reversed(_evaluated_children(node))
 
 
 def _evaluated_children(node: Syntax) -> list[Syntax]:

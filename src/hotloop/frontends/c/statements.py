@@ -1,6 +1,7 @@
 """Turns statements into the IR's nodes."""
 
 from collections import Counter
+from contextlib import suppress
 
 from hotloop.frontends.c.arrays import Arrays
 from hotloop.frontends.c.counting import read_counting
@@ -64,7 +65,7 @@ class Statements:
 
     def _statement(self, node: Syntax, span: Span) -> tuple[Node, ...]:
         if value := self._roles.temporaries.defining.get(node):
-            self.expressions.definition(value)
+            self._drop(value)
             return ()
         match node.kind:
             case "empty":
@@ -84,6 +85,11 @@ class Statements:
         facts: list[Condition] = []
         expression = self.expressions.read(node, facts)
         return (Statement(span, expression, distinct(facts)),)
+
+    def _drop(self, definition: Syntax) -> None:
+        """Reads it even if nothing uses it, to account for the temporaries that it mentions."""
+        with suppress(UnreadableError):
+            self.expressions.definition(definition)
 
     def _jump(self, node: Syntax, span: Span) -> tuple[Node, ...]:
         if node.kind == "continue":
@@ -141,7 +147,7 @@ class Statements:
             value = child.initializer
             if child.declared in roles.temporaries.variables:
                 if value:
-                    self.expressions.definition(value)
+                    self._drop(value)
             elif child.declared not in roles.counters:
                 try:
                     found.append(self._declaration(child, span))

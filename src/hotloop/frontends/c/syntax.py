@@ -19,6 +19,7 @@ from hotloop.frontends.c.ctype import CType, read_type
 _NAMES = {
     "function": "FUNCTION_DECL",
     "variable": "VAR_DECL PARM_DECL",
+    "typedef": "TYPEDEF_DECL",
     "field": "FIELD_DECL",
     "enumerator": "ENUM_CONSTANT_DECL",
     "block": "COMPOUND_STMT",

@@ -43,7 +43,8 @@ def use_of(name: Syntax) -> Use:
                 return Use.ESCAPE
         elif above.kind == "member":
             node = above
-        elif above.kind in ("implicit", "sizeof"):
+        elif above.kind in ("implicit", "sizeof", "variable", "typedef", "cast"):
+            # An array's size in a type appears without the conversion that reads it.
             return Use.READ
         elif above.kind in ("assign", "step"):
             return Use.WRITE
