@@ -58,6 +58,9 @@ class Index:
         if all(factor % divisor == 0 for _, factor in self.terms):
             terms = tuple((atom, factor // divisor) for atom, factor in self.terms)
             return Index(terms, self.constant // divisor)
+        match self.terms:
+            case ((Floor(dividend, first), 1),):
+                return (dividend + self.constant * first) // (first * divisor)
         return Index.of(Floor(self, divisor))
 
     def factor(self, key: str) -> int:

@@ -23,6 +23,10 @@ class Edit:
     end: int
     text: str
 
+    @property
+    def data(self) -> bytes:
+        return self.text.encode("utf-8", "surrogateescape")
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -41,7 +45,7 @@ class SourceFile:
             if edit.start < position:
                 raise ValueError(f"edits overlap at byte {edit.start} of {self.path}")
             pieces.append(self.data[position : edit.start])
-            pieces.append(edit.text.encode("utf-8", "surrogateescape"))
+            pieces.append(edit.data)
             position = edit.end
         return b"".join([*pieces, self.data[position:]])
 

@@ -131,7 +131,7 @@ def patch_facts(report: OptimizeReport) -> list[Fact]:
 
 def target_facts(target: Target) -> list[Fact]:
     return [
-        Fact("Sources", shlex.join(target.sources)),
+        Fact("Sources", shlex.join(target.files)),
         Fact("Arguments", shlex.join(target.arguments) or "none"),
         Fact("Compiler", target.compiler or UNKNOWN),
         Fact("Flags", shlex.join(target.flags) or "none"),

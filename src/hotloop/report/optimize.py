@@ -19,7 +19,7 @@ Counted = Annotated[int | None, Origin.MEASURED]
 class Target(Record):
     """What was asked for, and what it was built with and run on."""
 
-    sources: Sequence[str]
+    files: Sequence[str]
     flags: Sequence[str] = Field(default_factory=list)
     arguments: Sequence[str] = Field(default_factory=list)
     function: str | None = None

@@ -1,0 +1,238 @@
+"""What one statement reads and writes, and under which conditions."""
+
+from dataclasses import dataclass, field, replace
+
+from hotloop.analysis.sets import conjuncts, multiple
+from hotloop.ir.expressions import Expression, Operation, Reference, Store, children
+from hotloop.ir.index import Condition, Index, NonNegative, negation, substitute_condition
+from hotloop.ir.nest import (
+    Branch,
+    Counting,
+    Declaration,
+    Jump,
+    Loop,
+    Node,
+    Statement,
+    walk_nodes,
+)
+from hotloop.ir.variables import Role, Step, Variable
+
+
+@dataclass(frozen=True)
+class Private:
+    """A variable's life that begins and ends within one iteration of the loops that `keys` count.
+
+    Each such iteration is given a copy of its own, which is what scalar expansion means.
+    """
+
+    variable: Variable
+    actions: frozenset[int]
+    keys: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Where, inside a statement, something is evaluated."""
+
+    when: tuple[Condition, ...] = ()
+    inner_counters: tuple[str, ...] = ()
+    certain: bool = True
+    """False where it depends on data as well as on `when`."""
+
+    def given(self, condition: Condition | None, holds: bool = True) -> "Situation":
+        if condition is None:
+            return replace(self, certain=False)
+        return replace(
+            self, when=self.when + conjuncts(condition if holds else negation(condition))
+        )
+
+
+@dataclass(frozen=True)
+class Access:
+    variable: Variable
+    subscripts: tuple[Index | None, ...]
+    writes: bool
+    situation: Situation
+    reference: Reference | None = None
+    private: Private | None = None
+
+    @property
+    def storage(self) -> str | Private:
+        return self.private or self.variable.key
+
+    @property
+    def location(self) -> tuple[Index | None, ...]:
+        """The subscripts, after the counters that pick a private copy."""
+        keys = self.private.keys if self.private else ()
+        return (*map(Index.of, keys), *self.subscripts)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether each instance of the statement touches just this element, without fail."""
+        return self.situation == Situation() and None not in self.subscripts
+
+
+@dataclass
+class Effects:
+    accesses: list[Access] = field(default_factory=list)
+    facts: list[tuple[Situation, Condition]] = field(default_factory=list)
+    evaluated: list[tuple[Situation, Variable]] = field(default_factory=list)
+    """Each mention of a variable whose mere evaluation can fault."""
+
+
+def iteration_conditions(counting: Counting | None) -> tuple[Condition, ...] | None:
+    """The values that a loop's counter takes, or None if they are not affine."""
+    if counting is None or counting.start is None or counting.test is None:
+        return None
+    travelled = (Index.of(counting.counter.key) - counting.start) * (1 if counting.step > 0 else -1)
+    stride = (multiple(travelled, abs(counting.step)),) if abs(counting.step) > 1 else ()
+    return (*conjuncts(NonNegative(travelled)), *conjuncts(counting.test), *stride)
+
+
+def is_left_early(loop: Loop) -> bool:
+    def jumps(nodes: tuple[Node, ...]) -> bool:
+        return any(
+            isinstance(node, Jump)
+            or (isinstance(node, Branch) and jumps(node.then + node.otherwise))
+            for node in nodes
+        )
+
+    return jumps(loop.body)
+
+
+def header_effects(node: Loop | Branch, where: Situation) -> Effects:
+    """The facts and faulting reads of a header whose bounds or condition are affine."""
+    collector = _Collector(frozenset(), frozenset())
+    effects = collector.effects
+    if isinstance(node, Branch):
+        collector.read(node.test, where)
+        effects.facts += [(where, fact) for fact in node.facts]
+    elif node.counting and node.counting.start is not None:
+        key, step = node.counting.counter.key, node.counting.step
+        for expression in node.control:
+            collector.read(expression, where)
+        running = _inside(node, where)
+        for fact in node.facts:
+            effects.facts.append((where, substitute_condition(fact, {key: node.counting.start})))
+            effects.facts.append((running, substitute_condition(fact, {key: Index.of(key) + step})))
+    effects.accesses.clear()
+    return effects
+
+
+def effects_of(node: Node, counters: frozenset[str]) -> Effects:
+    """The effects of a statement, or of a loop or branch that is moved as a whole."""
+    hidden = frozenset(
+        inner.variable.key
+        for inner in walk_nodes([node])
+        if isinstance(inner, Declaration) and inner is not node
+    )
+    collector = _Collector(counters, hidden)
+    assigned = collector.nodes((node,), Situation(), frozenset())
+    effects = collector.effects
+    # A scalar that every path assigns is written for certain, whichever path is taken.
+    for variable in assigned:
+        effects.accesses.append(Access(variable, (), True, Situation()))
+    effects.accesses = list(dict.fromkeys(effects.accesses))
+    return effects
+
+
+def _inside(loop: Loop, where: Situation) -> Situation:
+    conditions = iteration_conditions(loop.counting)
+    counter = (loop.counting.counter.key,) if loop.counting else ()
+    return Situation(
+        where.when + (conditions or ()),
+        where.inner_counters + counter,
+        where.certain and conditions is not None and not is_left_early(loop),
+    )
+
+
+class _Collector:
+    def __init__(self, counters: frozenset[str], hidden: frozenset[str]) -> None:
+        self.effects = Effects()
+        self._ignored = counters | hidden
+        self._assigned: frozenset[Variable] = frozenset()
+
+    def nodes(
+        self, nodes: tuple[Node, ...], where: Situation, assigned: frozenset[Variable]
+    ) -> frozenset[Variable]:
+        """Returns the scalars that are sure to have been assigned afterwards."""
+        for node in nodes:
+            self._assigned = assigned
+            if isinstance(node, Statement | Declaration | Branch):
+                self.effects.facts += [(where, fact) for fact in node.facts]
+            match node:
+                case Statement(expression=expression):
+                    self.read(expression, where)
+                    while isinstance(expression, Store):
+                        assigned |= self._scalar(expression.target.variable)
+                        expression = expression.value
+                case Declaration(variable=variable, value=value) if value is not None:
+                    self.read(value, where)
+                    self._record(Reference(variable), True, where)
+                    assigned |= self._scalar(variable)
+                case Branch():
+                    self.read(node.test, where)
+                    then = self.nodes(node.then, where.given(node.condition), assigned)
+                    other = self.nodes(node.otherwise, where.given(node.condition, False), assigned)
+                    assigned = then & other
+                case Loop():
+                    self._loop(node, where, assigned)
+        return assigned
+
+    def _loop(self, loop: Loop, where: Situation, assigned: frozenset[Variable]) -> None:
+        inside = _inside(loop, where)
+        if loop.counting:
+            assigned |= self._scalar(loop.counting.counter)
+            self._record(Reference(loop.counting.counter), True, where)
+        if iteration_conditions(loop.counting) is not None:
+            self.effects.facts += header_effects(loop, where).facts
+        else:
+            self.effects.facts += [(inside, fact) for fact in loop.facts]
+        self._assigned = assigned
+        header = Situation(where.when, inside.inner_counters, certain=False)
+        for expression in loop.control:
+            self.read(expression, header)
+        self.nodes(loop.body, inside, assigned)
+
+    def _scalar(self, variable: Variable) -> frozenset[Variable]:
+        return frozenset() if variable.axes or self._is_ignored(variable) else frozenset([variable])
+
+    def _is_ignored(self, variable: Variable) -> bool:
+        counts_inside = variable.role is Role.COUNTER and variable.declared_inside
+        named = variable.role in (Role.SYMBOL, Role.TEMPORARY)
+        return named or counts_inside or variable.key in self._ignored
+
+    def read(self, expression: Expression, where: Situation) -> None:
+        match expression:
+            case Store(target=target):
+                self.read(expression.value, where)
+                if expression.operator:
+                    self._record(target, False, where)
+                self._record(target, True, where)
+                for operand in target.operands:
+                    self.read(operand, where)
+            case Operation(operator="?:" | "&&" | "||", operands=(first, *later)):
+                self.read(first, where)
+                for position, operand in enumerate(later):
+                    taken = position == 0 and expression.operator != "||"
+                    self.read(operand, where.given(expression.test, taken))
+            case _:
+                if isinstance(expression, Reference):
+                    self._record(expression, False, where)
+                    if expression.definition:
+                        self.read(expression.definition.value, where)
+                for child in children(expression):
+                    self.read(child, where)
+
+    def _record(self, reference: Reference, writes: bool, where: Situation) -> None:
+        variable, subscripts = reference.variable, reference.subscripts
+        if variable.hazards:
+            self.effects.evaluated.append((where, variable))
+        if self._is_ignored(variable) or len(subscripts) < len(variable.axes):
+            return
+        if not writes and variable in self._assigned:
+            return
+        # Nothing keeps an opaque column of a flat array inside its row.
+        if None in subscripts and any(axis.step is Step.FLAT for axis in variable.axes):
+            subscripts = (None,) * len(subscripts)
+        self.effects.accesses.append(Access(variable, subscripts, writes, where, reference))

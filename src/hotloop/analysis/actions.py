@@ -1,0 +1,188 @@
+"""Cuts a nest into actions: the pieces whose instances a schedule puts in order."""
+
+from dataclasses import dataclass, field, replace
+
+import islpy as isl
+
+from hotloop.analysis import sets
+from hotloop.analysis.accesses import (
+    Access,
+    Effects,
+    Situation,
+    effects_of,
+    header_effects,
+    is_left_early,
+    iteration_conditions,
+)
+from hotloop.ir.expressions import Unknown, walk_expression
+from hotloop.ir.index import Condition, Index, Zero, negation
+from hotloop.ir.nest import (
+    Branch,
+    Counting,
+    Declaration,
+    Jump,
+    Loop,
+    Nest,
+    Node,
+    Opaque,
+    own_expressions,
+    walk_nodes,
+)
+from hotloop.ir.schedule import Item, Leaf, Sweep, actions_in
+from hotloop.ir.source import Refusal
+from hotloop.ir.variables import Variable
+
+MOST_ACTIONS = 200
+MOST_DEPTH = 8
+
+
+@dataclass(frozen=True)
+class Position:
+    """A place in the nest, inside affine loops and branches only."""
+
+    counters: tuple[Variable, ...] = ()
+    domain: tuple[Condition, ...] = ()
+    time: tuple[Index, ...] = ()
+    """Places and counters by turns. Instances ran in the lexicographic order of this."""
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(counter.key for counter in self.counters)
+
+
+@dataclass(frozen=True, eq=False)
+class Action:
+    """A statement, or a loop or branch that depends on data and so moves as a whole."""
+
+    number: int
+    node: Node
+    at: Position
+    accesses: tuple[Access, ...]
+
+    @property
+    def name(self) -> str:
+        return f"S{self.number}"
+
+    @property
+    def depth(self) -> int:
+        return len(self.at.counters)
+
+    @property
+    def has_loop(self) -> bool:
+        return any(isinstance(node, Loop) for node in walk_nodes([self.node]))
+
+    def mapped_to(self, name: str, values: tuple[Index | None, ...], where: Situation) -> isl.Map:
+        """From instances to a tuple of values, of which an opaque one may be anything."""
+        outputs = tuple(f"o{position}" for position in range(len(values)))
+        equations = tuple(
+            Zero(value - Index.of(output))
+            for value, output in zip(values, outputs, strict=True)
+            if value is not None
+        )
+        conditions = self.at.domain + where.when + equations
+        return sets.relation(
+            (self.name, self.at.keys), (name, outputs), conditions, where.inner_counters
+        )
+
+    def touches(self, access: Access) -> isl.Map:
+        return self.mapped_to("cell", access.location, access.situation)
+
+    @property
+    def times(self) -> isl.Map:
+        padding = (Index(),) * (2 * MOST_DEPTH + 1 - len(self.at.time))
+        return self.mapped_to("", self.at.time + padding, Situation())
+
+
+@dataclass(frozen=True)
+class Header:
+    """An affine loop, with the place at which it is entered."""
+
+    loop: Loop
+    counting: Counting
+    at: Position
+    iterations: tuple[Condition, ...]
+
+
+@dataclass
+class Parts:
+    actions: list[Action] = field(default_factory=list)
+    headers: list[Header] = field(default_factory=list)
+    effects: list[tuple[Position, Effects]] = field(default_factory=list)
+    declared_depth: dict[str, int] = field(default_factory=dict)
+    order: tuple[Item, ...] = ()
+
+
+def find_obstacle(nest: Nest) -> Refusal | None:
+    for node in walk_nodes(nest.body):
+        if isinstance(node, Opaque):
+            return Refusal(node.reason, node.span.line, "move it out of the loop")
+        for expression in own_expressions(node):
+            for part in walk_expression(expression):
+                if isinstance(part, Unknown):
+                    return Refusal(part.reason, part.span.line, "move it out of the loop")
+    for node in nest.body:
+        if isinstance(node, Loop) and is_left_early(node):
+            jump = next(inner for inner in walk_nodes([node]) if isinstance(inner, Jump))
+            reason = f"`{jump.kind}` leaves an iteration early"
+            return Refusal(reason, jump.span.line, "put the rest of the body under an `if`")
+        if isinstance(node, Loop) and iteration_conditions(node.counting) is None:
+            reason = "the number of iterations is not known when the loop starts"
+            return Refusal(reason, node.span.line, "count with one integer between fixed bounds")
+    return None
+
+
+def cut(nest: Nest) -> Parts | Refusal:
+    if obstacle := find_obstacle(nest):
+        return obstacle
+    parts = Parts()
+    parts.order = _cut_nodes(nest.body, Position(), parts)
+    if not parts.actions:
+        return Refusal("it has no statement to reorder", nest.span.line)
+    if len(parts.actions) > MOST_ACTIONS:
+        reason = f"it has more than {MOST_ACTIONS} statements"
+        return Refusal(reason, nest.span.line, "split it into shorter loops")
+    return parts
+
+
+def _cut_nodes(nodes: tuple[Node, ...], at: Position, parts: Parts) -> tuple[Item, ...]:
+    items: list[Item] = []
+    for node in nodes:
+        here = replace(at, time=(*at.time, Index.of(len(parts.effects))))
+        if isinstance(node, Declaration):
+            parts.declared_depth[node.variable.key] = len(at.counters)
+            if node.value is None:
+                continue
+        if isinstance(node, Branch) and node.condition is not None:
+            parts.effects.append((at, header_effects(node, Situation())))
+            for arm, test in (
+                (node.then, node.condition),
+                (node.otherwise, negation(node.condition)),
+            ):
+                items += _cut_nodes(
+                    arm, replace(at, domain=at.domain + sets.conjuncts(test)), parts
+                )
+        elif header := _as_header(node, here):
+            items += _cut_loop(header, parts)
+        else:
+            effects = effects_of(node, frozenset(at.keys))
+            parts.effects.append((at, effects))
+            items.append(Leaf(len(parts.actions)))
+            parts.actions.append(Action(len(parts.actions), node, here, tuple(effects.accesses)))
+    return tuple(items)
+
+
+def _as_header(node: Node, at: Position) -> Header | None:
+    if not isinstance(node, Loop) or is_left_early(node) or len(at.counters) == MOST_DEPTH:
+        return None
+    iterations = iteration_conditions(node.counting)
+    return Header(node, node.counting, at, iterations) if node.counting and iterations else None
+
+
+def _cut_loop(header: Header, parts: Parts) -> tuple[Item, ...]:
+    at, counter = header.at, header.counting.counter
+    parts.headers.append(header)
+    parts.effects.append((at, header_effects(header.loop, Situation())))
+    value = Index.of(counter.key) * (1 if header.counting.step > 0 else -1)
+    inside = Position((*at.counters, counter), at.domain + header.iterations, (*at.time, value))
+    body = _cut_nodes(header.loop.body, inside, parts)
+    return (Sweep(dict.fromkeys(actions_in(body), value), body),) if body else ()

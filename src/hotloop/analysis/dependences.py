@@ -1,0 +1,85 @@
+"""Exact dependences: the pairs of instances that touch one cell, at least one of them to write."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+
+import islpy as isl
+
+from hotloop.analysis import sets
+from hotloop.analysis.accesses import Private
+from hotloop.analysis.actions import Action
+from hotloop.analysis.reductions import reduction_in
+from hotloop.ir.index import Condition, Index, NonNegative, Zero
+from hotloop.ir.source import Refusal
+from hotloop.ir.variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    source: Action
+    target: Action
+    variable: Variable
+    instances: isl.Map
+    flows: bool
+    """Whether the source writes and the target reads."""
+    reduction: str
+    """The operator, if both ends only fold a value into the cell."""
+
+    def where(self, kind: type[NonNegative | Zero], source: Index, target: Index) -> isl.Map:
+        """The pairs for which `target - source`, each over its own counters, is of that kind."""
+        later = {key: f"{key}_later" for key in self.target.at.keys}
+        moved = target.substitute({key: Index.of(name) for key, name in later.items()})
+        condition: Condition = kind(moved - source)
+        ends = (self.source.name, self.source.at.keys), (self.target.name, tuple(later.values()))
+        return self.instances & sets.relation(*ends, (condition,))
+
+    def refusal(self, consequence: str) -> Refusal:
+        first, second = self.source.node.span.line, self.target.node.span.line
+        name = f"`{self.variable.text}`"
+        if self.flows:
+            reason = f"line {second} reads a value of {name} that line {first} wrote earlier"
+        else:
+            reason = f"line {second} overwrites a value of {name} that line {first} used earlier"
+        remedy = "pass --reassociate to allow another order" if self.reduction else ""
+        return Refusal(f"{consequence}: {reason}", second, remedy)
+
+
+def find_dependences(actions: Sequence[Action], context: isl.Set) -> list[Dependence]:
+    """These hold for distinct variables that do not overlap, which the guard sees to."""
+    uses: dict[str | Private, dict[tuple[Action, bool, str], isl.Map]] = defaultdict(dict)
+    variables = {}
+    for action in actions:
+        reduction = reduction_in(action.node)
+        for access in action.accesses:
+            # An access without a reference only repeats the writes of its statement.
+            folds = reduction and (
+                access.reference in reduction.references
+                or (access.reference is None and access.variable == reduction.target.variable)
+            )
+            use = (action, access.writes, reduction.operator if reduction and folds else "")
+            cells, known = action.touches(access), uses[access.storage]
+            known[use] = known[use] | cells if use in known else cells
+            variables[access.storage] = access.variable
+
+    @cache
+    def earlier(source: Action, target: Action) -> isl.Map:
+        return source.times.lex_lt_map(target.times)
+
+    found = []
+    for storage, known in uses.items():
+        merged: dict[tuple[Action, Action, bool, str], isl.Map] = {}
+        for (first, first_cells), (second, second_cells) in product(known.items(), repeat=2):
+            if not (first[1] or second[1]):
+                continue
+            pairs = first_cells.apply_range(second_cells.reverse()) & earlier(first[0], second[0])
+            operator = first[2] if first[2] == second[2] else ""
+            kind = (first[0], second[0], first[1] and not second[1], operator)
+            merged[kind] = merged[kind] | pairs if kind in merged else pairs
+        for (source, target, flows, operator), pairs in merged.items():
+            pairs = pairs.intersect_params(context).coalesce()
+            if not pairs.is_empty():
+                found.append(Dependence(source, target, variables[storage], pairs, flows, operator))
+    return sorted(found, key=lambda dependence: not dependence.flows)

@@ -1,0 +1,112 @@
+"""Everything that is known about a nest, gathered once for all the rewrites to use."""
+
+from dataclasses import dataclass
+
+import islpy as isl
+
+from hotloop.analysis import sets
+from hotloop.analysis.actions import Action, Parts, cut
+from hotloop.analysis.aliasing import Overlaps, overlaps, suspects
+from hotloop.analysis.dependences import Dependence, find_dependences
+from hotloop.analysis.exit_values import ExitValue, exit_values
+from hotloop.analysis.footprints import Footprint, footprints
+from hotloop.analysis.preconditions import Preconditions
+from hotloop.analysis.privatization import privatized
+from hotloop.ir.index import Condition
+from hotloop.ir.nest import Nest
+from hotloop.ir.schedule import Item
+from hotloop.ir.source import Refusal
+
+
+@dataclass(frozen=True)
+class Guard:
+    """What is tested at run time. If it fails, the original loop runs."""
+
+    tests: tuple[Condition, ...]
+    overlaps: Overlaps
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self.tests or self.overlaps.regions)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    nest: Nest
+    actions: tuple[Action, ...]
+    order: tuple[Item, ...]
+    """The schedule that the user wrote."""
+    dependences: tuple[Dependence, ...]
+    footprints: tuple[Footprint, ...]
+    guard: Guard
+    context: isl.Set
+    """What is known of the symbols once the guard has passed."""
+    exit_values: tuple[ExitValue, ...]
+
+    @property
+    def writes_depend_on_data(self) -> bool:
+        return any(
+            not one.written.is_subset(one.certain) or (one.is_written and one.opaque_axes)
+            for one in self.footprints
+        )
+
+
+def build_model(nest: Nest) -> Model | Refusal:
+    return sets.within_limit(lambda: _build(nest), nest.span.line)
+
+
+def _build(nest: Nest) -> Model | Refusal:
+    parts = cut(nest)
+    if isinstance(parts, Refusal):
+        return parts
+    actions = privatized(parts.actions, parts.declared_depth)
+    touched = footprints(actions)
+    counters = {header.counting.counter for header in parts.headers}
+    for footprint in touched:
+        name = footprint.variable.text
+        if footprint.variable in counters:
+            reason = f"`{name}` counts both fixed and data-dependent loops, and is read afterwards"
+            return Refusal(reason, footprint.line, "give each loop a counter of its own")
+        if footprint.is_written and footprint.opaque_axes and not _is_bounded(footprint):
+            reason = f"which elements of `{name}` it writes is not known before the loop runs"
+            return Refusal(reason, footprint.line)
+    guarded = _guard(nest, parts, touched)
+    if isinstance(guarded, Refusal):
+        return guarded
+    guard, context = guarded
+    return Model(
+        nest,
+        tuple(actions),
+        parts.order,
+        tuple(find_dependences(actions, context)),
+        tuple(touched),
+        guard,
+        context,
+        tuple(exit_values(parts.headers, context)),
+    )
+
+
+def _is_bounded(footprint: Footprint) -> bool:
+    opaque_row = any(axis < footprint.table_depth for axis in footprint.opaque_axes)
+    return not opaque_row and footprint.box(sets.holds()) is not None
+
+
+def _guard(nest: Nest, parts: Parts, touched: list[Footprint]) -> tuple[Guard, isl.Set] | Refusal:
+    pairs = suspects(nest, touched)
+    if not pairs:
+        bare = Preconditions(nest, parts)
+        bare.require_exactness(touched)
+        if not bare.tests and not bare.refusal:
+            return Guard((), Overlaps()), bare.context
+    needed = Preconditions(nest, parts)
+    needed.require_running_loops()
+    needed.require_exactness(touched)
+    for pair in pairs:
+        for footprint in pair:
+            needed.require_safe(footprint.variable)
+    if needed.refusal:
+        return needed.refusal
+    shared = overlaps(nest, pairs, needed.context)
+    if isinstance(shared, Refusal):
+        return shared
+    return Guard(needed.tests, shared), needed.context

@@ -1,0 +1,119 @@
+"""Finds the variables that each iteration may have a copy of.
+
+A scalar such as `sum` ties all iterations together only because they share its storage. Its uses
+are grouped by the values that flow between them. A group into which no value flows from outside
+the nest, and none from one iteration of a loop to another, is private to that iteration.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import islpy as isl
+
+from hotloop.analysis import sets
+from hotloop.analysis.accesses import Private
+from hotloop.analysis.actions import Action
+from hotloop.ir.index import Index, Zero
+from hotloop.ir.variables import Storage, Variable
+
+
+def privatized(actions: Sequence[Action], declared_depth: Mapping[str, int]) -> list[Action]:
+    users: dict[Variable, dict[int, Action]] = defaultdict(dict)
+    for action in actions:
+        for access in action.accesses:
+            users[access.variable][action.number] = action
+    copies = {
+        (number, variable): private
+        for variable, using in users.items()
+        for private in _lives(variable, using, declared_depth.get(variable.key))
+        for number in private.actions
+    }
+    return [
+        replace(
+            action,
+            accesses=tuple(
+                replace(access, private=copies.get((action.number, access.variable)))
+                for access in action.accesses
+            ),
+        )
+        for action in actions
+    ]
+
+
+def _lives(variable: Variable, users: dict[int, Action], declared: int | None) -> list[Private]:
+    if declared is None and (variable.live_after or variable.storage is not Storage.PRIVATE):
+        return []
+    if declared is None and not any(
+        a.writes and a.variable == variable for one in users.values() for a in one.accesses
+    ):
+        return []
+    if variable.axes:
+        keys = next(iter(users.values())).at.keys[:declared]
+        return [] if declared is None else [Private(variable, frozenset(users), keys)]
+    flows, reading_outside = _flows(variable, users, declared or 0)
+    groups = {number: frozenset([number]) for number in users}
+    for source, target, _ in flows:
+        merged = groups[source] | groups[target]
+        groups.update(dict.fromkeys(merged, merged))
+    lives = []
+    for group in dict.fromkeys(groups.values()):
+        depth = _shared_depth([users[number] for number in group])
+        for source, target, instances in flows:
+            while source in group and not _same_iteration(
+                users[source], users[target], depth, instances
+            ):
+                depth -= 1
+        if group & reading_outside:
+            depth = declared or 0
+        if depth:
+            lives.append(Private(variable, group, users[min(group)].at.keys[:depth]))
+    return lives
+
+
+def _flows(
+    variable: Variable, users: dict[int, Action], declared: int
+) -> tuple[list[tuple[int, int, isl.Map]], set[int]]:
+    """Which instances may hand a value to which, and the actions that may read an older one."""
+    reads = sure_writes = writes = times = isl.UnionMap("{}")
+    for action in users.values():
+        times = times.union(isl.UnionMap.from_map(action.times))
+        copy = tuple(map(Index.of, action.at.keys[:declared]))
+        for access in action.accesses:
+            if access.variable != variable:
+                continue
+            touched = isl.UnionMap.from_map(action.mapped_to("cell", copy, access.situation))
+            if not access.writes:
+                reads = reads.union(touched)
+            elif access.situation.certain:
+                sure_writes = sure_writes.union(touched)
+            else:
+                writes = writes.union(touched)
+    question = isl.UnionAccessInfo.from_sink(reads).set_schedule_map(times)
+    answer = question.set_must_source(sure_writes).set_may_source(writes).compute_flow()
+    flows = [
+        (
+            sets.action_number(flow, isl.dim_type.in_),
+            sets.action_number(flow, isl.dim_type.out),
+            flow,
+        )
+        for flow in sets.maps_of(answer.get_may_dependence())
+    ]
+    outside = sets.maps_of(answer.get_may_no_source())
+    return flows, {sets.action_number(read, isl.dim_type.in_) for read in outside}
+
+
+def _shared_depth(actions: Sequence[Action]) -> int:
+    depth = min(action.depth for action in actions)
+    while len({action.at.time[: 2 * depth] for action in actions}) > 1:
+        depth -= 1
+    return depth
+
+
+def _same_iteration(source: Action, target: Action, depth: int, instances: isl.Map) -> bool:
+    later = tuple(f"{key}_later" for key in target.at.keys)
+    equal = tuple(
+        Zero(Index.of(source.at.keys[level]) - Index.of(later[level])) for level in range(depth)
+    )
+    same = sets.relation((source.name, source.at.keys), (target.name, later), equal)
+    return instances.is_subset(same)

@@ -1,0 +1,1 @@
+"""From schedules to source text and patches."""

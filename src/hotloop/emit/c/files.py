@@ -1,0 +1,37 @@
+"""Puts rewritten nests, and the definitions that they need, into their file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hotloop.emit.c.helpers import in_order
+from hotloop.emit.c.layout import Layout
+from hotloop.emit.c.nest import Replacement
+from hotloop.ir.nest import Nest
+from hotloop.ir.source import Edit
+
+_END_OF_BRANCH = re.compile(rb"^[ \t]*#[ \t]*(else|elif|endif)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Change:
+    nest: Nest
+    replacement: Replacement
+    preamble_at: int
+
+
+def file_edits(changes: Sequence[Change]) -> list[Edit]:
+    """For nests of one file. Definitions stand once, unless an `#if` could hide them."""
+    data, newline = changes[0].nest.file.data, Layout.of(changes[0].nest).newline
+    needed: dict[int, list[str]] = {}
+    for change in sorted(changes, key=lambda change: change.preamble_at):
+        place = max(needed, default=change.preamble_at)
+        if _END_OF_BRANCH.search(data, place, change.preamble_at):
+            place = change.preamble_at
+        needed.setdefault(place, []).extend(change.replacement.definitions)
+    edits = [
+        Edit(place, place, newline.join([*in_order(definitions), "", ""]))
+        for place, definitions in needed.items()
+        if definitions
+    ]
+    return edits + [Edit(c.nest.span.start, c.nest.span.end, c.replacement.text) for c in changes]

@@ -1,0 +1,248 @@
+"""Prints generated loops."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import assert_never
+
+from hotloop.emit.c.layout import Layout, indentation, line_prefix, relative_lines
+from hotloop.emit.c.names import INT, LONG, Local, Names
+from hotloop.emit.c.statements import word
+from hotloop.emit.loops.state import UnprintableError
+from hotloop.ir.code import Advance, Buffer, Code, Copy, Declare, For, If, Let, Run, walk_code
+from hotloop.ir.expressions import Reference, walk_expression
+from hotloop.ir.index import Extreme, Index, extreme
+from hotloop.ir.nest import Declaration, Loop, Nest, Node, own_expressions, walk_nodes
+from hotloop.ir.variables import Role, Step, Storage, Variable
+
+
+class LoopPrinter:
+    def __init__(self, nest: Nest, layout: Layout, code: Sequence[Code]) -> None:
+        self._nest, self._layout = nest, layout
+        moved = list({id(one.node): one.node for one in _runs(code)}.values())
+        inner = [node for whole in moved for node in walk_nodes([whole])]
+        self._reserved = (
+            {one.text for one in nest.variables.values() if one.role is not Role.COUNTER}
+            | {node.variable.text for node in inner if isinstance(node, Declaration)}
+            | {n.counting.counter.text for n in inner if isinstance(n, Loop) and n.counting}
+        )
+        self._comments = _comments_by_node(nest, moved)
+        self.reused: list[Variable] = []
+        """The counters, declared before the nest, that the new loops use too."""
+
+    def lines(self, codes: Sequence[Code], names: Names) -> list[str]:
+        lines: list[str] = []
+        defined: dict[str, str] = {}
+        merged: set[Buffer] = set()
+        for position, code in enumerate(codes):
+            match code:
+                case Declare(buffer):
+                    rest = codes[position + 1 :]
+                    names = names.with_buffer(buffer, self._buffer_name(buffer, rest, names))
+                    if _starts_with_its_declaration(buffer, rest):
+                        merged.add(buffer)
+                    else:
+                        lines.append(_declaration(buffer, names))
+                case Run():
+                    lines += self._run(code, names, defined, merged)
+                case For():
+                    lines += self._for(code, names)
+                case If((), then):
+                    lines += self._layout.block("", self.lines(then, names))
+                case If():
+                    lines += self._if(code, names, "if")
+                case Let(counter, value, body):
+                    inside = names.with_counter(counter.key, Local(names.fresh(counter.name), LONG))
+                    start = f"long {inside.counters[counter.key].name} = {names.index(value)};"
+                    inner = [start, *self.lines(body, inside)]
+                    lines += inner if len(codes) == 1 else self._layout.block("", inner)
+                case Advance(key, value):
+                    lines.append(f"{names.counters[key].name} = {names.index(value)};")
+                case Copy(target, source):
+                    lines.append(f"{names.place(target)} = {names.place(source)};")
+                case _:
+                    assert_never(code)
+        return lines
+
+    def _run(
+        self, run: Run, names: Names, defined: dict[str, str], merged: set[Buffer]
+    ) -> list[str]:
+        home = (
+            run.variables.get(run.node.variable.key) if isinstance(run.node, Declaration) else None
+        )
+        declares = home is not None and home.storage in merged
+        wording = word(run, names, declares)
+        before, after = self._comments.pop(id(run.node), ([], ""))
+        lines = [*before, *wording.lines[:-1], wording.lines[-1] + after]
+        needed = wording.definitions
+        if any(name in names.buffers.values() for name in needed):
+            raise UnprintableError("two variables of one name would meet")
+        if all(defined.get(name, text) == text for name, text in needed.items()):
+            new = [text for name, text in needed.items() if name not in defined]
+            defined.update(needed)
+            return new + lines
+        if declares:
+            raise UnprintableError("a temporary changes between two declarations")
+        return self._layout.block("", [*needed.values(), *lines])
+
+    def _if(self, code: If, names: Names, keyword: str) -> list[str]:
+        header = f"{keyword} ({names.all_of(code.conditions)})"
+        body = self.lines(code.then, names)
+        lines = self._layout.block(
+            header, body, bare=len(body) == 1 and not code.otherwise and "if" not in body[0]
+        )
+        match code.otherwise:
+            case ():
+                return lines
+            case (If(conditions) as other,) if conditions:
+                return self._layout.chained(lines, self._if(other, names, "else if"))
+        otherwise = self._layout.block("else", self.lines(code.otherwise, names))
+        return self._layout.chained(lines, otherwise)
+
+    def _for(self, loop: For, names: Names) -> list[str]:
+        local, is_reused = self._counter(loop, names)
+        name, reused_before = local.name, len(self.reused)
+        body = self.lines(loop.body, names.with_counter(loop.counter.key, local))
+        private = dict.fromkeys(one.text for one in self.reused[reused_before:])
+        if is_reused and loop.counter.stands_for:
+            self.reused.append(loop.counter.stands_for)
+        test = f"{name} >= {names.index(loop.last)}"
+        if loop.step > 0:
+            limit = _plus_one(loop.last)
+            strict, plain = f"< {names.index(limit)}", f"<= {names.index(loop.last)}"
+            is_safe = "(long)" not in strict or "(long)" in plain
+            test = f"{name} {strict if is_safe and len(strict) <= len(plain) else plain}"
+        sign = "+" if loop.step > 0 else "-"
+        step = f"{name}{sign * 2}" if abs(loop.step) == 1 else f"{name} {sign}= {abs(loop.step)}"
+        start = (
+            f"{'' if is_reused else local.type.spelling + ' '}{name} = {names.index(loop.first)}"
+        )
+        is_single = len(loop.body) == 1 and (
+            isinstance(loop.body[0], For) or (len(body) == 1 and not body[0].startswith("if"))
+        )
+        bare = is_single and not isinstance(getattr(loop.body[0], "node", None), Declaration)
+        block = self._layout.block(f"for ({start}; {test}; {step})", body, bare)
+        return [*_pragma(loop, list(private), names), *block]
+
+    def _counter(self, loop: For, names: Names) -> tuple[Local, bool]:
+        own = loop.counter.stands_for
+        if own is None:
+            is_small = not loop.first.terms and not loop.last.terms and abs(loop.step) == 1
+            fits = is_small and max(abs(loop.first.constant), abs(loop.last.constant)) < 2**30
+            return Local(names.fresh(loop.counter.name), INT if fits else LONG), False
+        is_free = own.text not in self._reserved and not names.is_in_use(own.text)
+        name = own.text if is_free else names.fresh(own.text)
+        keeps_type = (
+            own.type.kind == "signed"
+            and own.type.size >= 4
+            and (own.type.size == 8 or all(self._is_plain(b) for b in (loop.first, loop.last)))
+        )
+        is_ours = not own.declared_inside and not own.live_after and own.storage is Storage.PRIVATE
+        return Local(name, own.type if keeps_type else LONG), is_free and keeps_type and is_ours
+
+    def _is_plain(self, bound: Index) -> bool:
+        """Whether it fits an `int`, as the user's counter did: a sum of variables might not."""
+        match bound.terms:
+            case ():
+                return abs(bound.constant) < 2**31
+            case ((Extreme() as atom, 1),):
+                return all(map(self._is_plain, atom.choices))
+            case ((str(key), 1),):
+                symbol = self._nest.variables.get(key)
+                return symbol is None or (symbol.type.kind == "signed" and symbol.type.size <= 4)
+        return False
+
+    def _buffer_name(self, buffer: Buffer, rest: Sequence[Code], names: Names) -> str:
+        own = buffer.variable.text
+        if not buffer.suffix and not names.is_in_use(own):
+            others = (
+                variable
+                for run in _runs(rest)
+                for variable in _mentions(run.node)
+                if variable.text == own and variable.key not in run.variables
+            )
+            if not any(others):
+                return own
+        return names.fresh(re.findall(r"[^\W\d]\w*", own.partition("[")[0])[-1] + buffer.suffix)
+
+
+def _runs(codes: Sequence[Code]) -> Iterator[Run]:
+    return (code for code in walk_code(codes) if isinstance(code, Run))
+
+
+def _mentions(node: Node) -> Iterator[Variable]:
+    pending = [one for inner in walk_nodes([node]) for one in own_expressions(inner)]
+    while pending:
+        for part in walk_expression(pending.pop()):
+            if isinstance(part, Reference):
+                yield part.variable
+                pending += [part.definition.value] if part.definition else []
+
+
+def _plus_one(bound: Index) -> Index:
+    match bound:
+        case Index(((Extreme() as atom, 1),), constant):
+            return extreme(atom.kind, (_plus_one(choice + constant) for choice in atom.choices))
+    return bound + 1
+
+
+def _declaration(buffer: Buffer, names: Names) -> str:
+    sizes = list(map(str, buffer.shape))
+    for axis in buffer.variable.axes if buffer.whole else ():
+        if axis.extent is None or axis.member or axis.step is not Step.NESTED:
+            raise UnprintableError(f"`{buffer.variable.text}` cannot be declared anew")
+        sizes.append(names.index(axis.extent, exact=True))
+    if buffer.variable.text in re.findall(r"\w+", " ".join(sizes)):
+        raise UnprintableError(f"`{buffer.variable.text}` cannot be declared anew")
+    shape = "".join(f"[{size}]" for size in sizes)
+    return f"{buffer.variable.type.spelling} {names.buffers[buffer]}{shape};"
+
+
+def _starts_with_its_declaration(buffer: Buffer, rest: Sequence[Code]) -> bool:
+    if buffer.shape or not buffer.whole:
+        return False
+    for code in rest:
+        if any(
+            place.storage is buffer for run in _runs([code]) for place in run.variables.values()
+        ):
+            node = code.node if isinstance(code, Run) else None
+            return isinstance(node, Declaration) and node.variable == buffer.variable
+    return False
+
+
+def _pragma(loop: For, private: list[str], names: Names) -> list[str]:
+    if loop.unrolled:
+        return [f"#pragma GCC unroll {loop.last.constant + 1}"]
+    clauses = [f"reduction({operator}:{names.place(place)})" for operator, place in loop.reductions]
+    if private and (loop.threaded or loop.vector):
+        clauses.insert(0, f"private({', '.join(private)})")
+    if loop.threaded:
+        clauses += ["schedule(dynamic)"] if loop.uneven else []
+        return [" ".join(["#pragma omp parallel for", *["simd"] * loop.vector, *clauses])]
+    if loop.vector:
+        return [" ".join(["#pragma omp simd", *clauses])]
+    # Left alone, gcc vectorises across the passes and keeps the block in memory.
+    return ["#pragma omp simd safelen(1)"] if loop.vector_body and not private else []
+
+
+def _comments_by_node(nest: Nest, nodes: Sequence[Node]) -> dict[int, tuple[list[str], str]]:
+    """The comment lines before each statement, and the comment at the end of its line."""
+    file, ordered = nest.file, sorted(nodes, key=lambda node: node.span.start)
+    found: dict[int, tuple[list[str], str]] = {}
+    for comment in nest.comments:
+        if not ordered or any(node.span.contains(comment) for node in ordered):
+            continue
+        margin = indentation(file, comment.start)
+        lines = relative_lines(file.text(comment.start, comment.end).rstrip("\r"), margin)
+        earlier = [node for node in ordered if node.span.end <= comment.start]
+        trails = (
+            earlier
+            and len(line_prefix(file, comment.start)) >= comment.start - earlier[-1].span.end
+        )
+        later = ordered[len(earlier) :]
+        node = earlier[-1] if trails or not later else later[0]
+        before, after = found.get(id(node), ([], ""))
+        if trails and len(lines) == 1:
+            found[id(node)] = before, f"{after} {lines[0]}"
+        else:
+            found[id(node)] = before + lines, after
+    return found

@@ -1,0 +1,176 @@
+"""The names in force at one place in the new code, and the C for indices over them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from hotloop.analysis.sets import as_multiple
+from hotloop.ir.code import Buffer, Place
+from hotloop.ir.index import AllOf, AnyOf, Atom, Condition, Extreme, Floor, Index, NonNegative, Zero
+from hotloop.ir.nest import Nest
+from hotloop.ir.variables import ScalarType, Step, Variable
+
+LONG = ScalarType("signed", 8, "long")
+INT = ScalarType("signed", 4, "int")
+
+
+@dataclass(frozen=True)
+class Local:
+    name: str
+    type: ScalarType
+
+
+@dataclass(frozen=True)
+class Names:
+    """Bounds are worked out in `long` wherever the user's own type could overflow."""
+
+    nest: Nest
+    counters: Mapping[str, Local] = field(default_factory=dict)
+    buffers: Mapping[Buffer, str] = field(default_factory=dict)
+
+    def with_counter(self, key: str, local: Local) -> "Names":
+        return replace(self, counters={**self.counters, key: local})
+
+    def with_buffer(self, buffer: Buffer, name: str) -> "Names":
+        return replace(self, buffers={**self.buffers, buffer: name})
+
+    def is_in_use(self, name: str) -> bool:
+        return name in self.buffers.values() or any(c.name == name for c in self.counters.values())
+
+    def fresh(self, wish: str) -> str:
+        choices = (f"{wish}{number if number > 1 else ''}" for number in count(1))
+        return next(n for n in choices if n not in self.nest.taken_names and not self.is_in_use(n))
+
+    def type_of(self, index: Index) -> ScalarType:
+        if len(index.terms) == 1 and isinstance(key := index.terms[0][0], str):
+            kind = (
+                self.counters[key].type if key in self.counters else self.nest.variables[key].type
+            )
+            if kind.kind == "signed" and not self._needs_widening(index):
+                return kind
+        return INT if not index.terms and abs(index.constant) < 2**31 else LONG
+
+    def index(self, index: Index, exact: bool = False) -> str:
+        """`exact` is for a value that the user's code computed too, so that it cannot overflow."""
+        widen = not exact and self._needs_widening(index)
+        order = {key: place for place, key in enumerate(self.counters)}
+        terms = sorted(
+            index.terms,
+            key=lambda term: (term[1] < 0, not self._is_long(term[0]), order.get(str(term[0]), -1)),
+        )
+        parts = []
+        for position, (atom, factor) in enumerate(terms):
+            text, narrow = self._atom(atom), widen and not self._is_long(atom)
+            if abs(factor) != 1:
+                text = f"{abs(factor)}{'L' if narrow else ''} * {text}"
+            elif narrow and position == 0 and not any(self._is_long(a) for a, _ in terms[1:2]):
+                text = f"(long){text}"
+            parts.append(("-" if factor < 0 else "+", text))
+        if index.constant or not parts:
+            constant = ("-" if index.constant < 0 else "+", str(abs(index.constant)))
+            leads = index.constant > 0 and all(sign == "-" for sign, _ in parts)
+            parts.insert(0 if leads else len(parts), constant)
+        text = " ".join(f"{sign} {term}" for sign, term in parts)
+        return text[2:] if text[0] == "+" else "-" + text[2:]
+
+    def condition(self, condition: Condition) -> str:
+        match condition:
+            case NonNegative(value) | Zero(value):
+                return self._comparison(value, isinstance(condition, Zero))
+            case AllOf((only,)) | AnyOf((only,)):
+                return self.condition(only)
+            case AllOf(parts):
+                return f"({self.all_of(parts)})" if parts else "1"
+            case AnyOf(parts):
+                return f"({' || '.join(map(self.condition, parts))})" if parts else "0"
+
+    def all_of(self, conditions: Iterable[Condition]) -> str:
+        parts = [self.condition(condition) for condition in conditions]
+        is_wrapped = len(parts) == 1 and parts[0].startswith("(") and " || " in parts[0]
+        return parts[0][1:-1] if is_wrapped else " && ".join(parts)
+
+    def place(self, place: Place) -> str:
+        storage, subscripts = place.storage, place.subscripts
+        if isinstance(storage, Variable):
+            return self.element(storage, subscripts)
+        return self.buffers[storage] + "".join(f"[{self.index(s, exact=True)}]" for s in subscripts)
+
+    def element(self, variable: Variable, subscripts: tuple[Index, ...]) -> str:
+        """With fewer subscripts than axes, this gives a pointer in the variable's table."""
+        text, row = variable.text, ""
+        for axis, subscript in zip(variable.axes, subscripts, strict=False):
+            offset = self.index(subscript)
+            if row and axis.extent is not None:
+                pitch = as_operand(self.index(axis.extent))
+                scaled = f"{row} * {pitch}" if row != "0" else ""
+                added = f" - {offset[1:]}" if offset[0] == "-" else f" + {offset}"
+                offset = scaled + (added if offset != "0" else "") if scaled else offset
+            elif axis.step is Step.FLAT and offset != "0" and self.type_of(subscript).size < 8:
+                offset = f"(long){as_operand(offset)}"
+            if axis.step is Step.FLAT:
+                row = as_operand(offset)
+            else:
+                text, row = f"{text}[{offset}]{axis.member}", ""
+        return text
+
+    def _comparison(self, value: Index, is_equality: bool) -> str:
+        if is_equality and (multiple := as_multiple(Zero(value))):
+            return f"{as_operand(self.index(multiple[0]))} % {multiple[1]} == 0"
+        greater = Index(tuple(term for term in value.terms if term[1] > 0))
+        lesser, constant = greater - Index(value.terms), value.constant
+        if is_equality:
+            left, right = (
+                (greater, lesser - constant) if greater.terms else (lesser, Index((), constant))
+            )
+            return f"{self.index(left)} == {self.index(right)}"
+        if not lesser.terms:
+            return f"{self.index(greater)} >= {-constant}"
+        if constant >= 0 or not greater.terms:
+            return f"{self.index(lesser)} <= {self.index(greater + constant)}"
+        return f"{self.index(lesser - constant - 1)} < {self.index(greater)}"
+
+    def _atom(self, atom: Atom) -> str:
+        match atom:
+            case Floor(dividend, divisor):
+                return f"HOTLOOP_FLOOR({self.index(dividend)}, {divisor})"
+            case Extreme(kind, choices):
+                *others, text = map(self.index, choices)
+                for other in reversed(others):
+                    text = f"HOTLOOP_{kind.upper()}({other}, {text})"
+                return text
+        if atom in self.counters:
+            return self.counters[atom].name
+        symbol = self.nest.variables[atom]
+        return symbol.text if _is_signed(symbol) else f"(long){symbol.text}"
+
+    def _is_long(self, atom: Atom) -> bool:
+        match atom:
+            case Floor():
+                return self.type_of(atom.dividend).size == 8 and atom.dividend.is_affine
+            case Extreme():
+                return any(c.is_affine and self.type_of(c).size == 8 for c in atom.choices)
+        if atom in self.counters:
+            return self.counters[atom].type.size == 8
+        symbol = self.nest.variables[atom]
+        return not _is_signed(symbol) or (symbol.type.size == 8 and symbol.value is None)
+
+    def _needs_widening(self, index: Index) -> bool:
+        if len(index.terms) != 1:
+            return bool(index.terms)
+        atom, factor = index.terms[0]
+        # A loop's own step already takes its counter one further.
+        return factor != 1 or index.constant > (atom in self.counters)
+
+
+def _is_signed(symbol: Variable) -> bool:
+    return symbol.type.kind == "signed"
+
+
+def as_operand(text: str) -> str:
+    """The text as an operand of `*`."""
+    depth = 0
+    for character in text:
+        depth += (character in "([") - (character in ")]")
+        if character == " " and not depth:
+            return f"({text})"
+    return f"({text})" if text.startswith("-") else text

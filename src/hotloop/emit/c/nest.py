@@ -1,0 +1,165 @@
+"""The text that replaces a nest: a comment, the guard, the new loops, and the original ones."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hotloop.analysis import sets
+from hotloop.analysis.footprints import Footprint
+from hotloop.analysis.model import Model
+from hotloop.emit.c.helpers import definitions_for
+from hotloop.emit.c.layout import Layout, line_prefix, relative_lines
+from hotloop.emit.c.loops import LoopPrinter
+from hotloop.emit.c.memory import apart_tests, range_lines, visit_lines
+from hotloop.emit.c.names import Names
+from hotloop.emit.loops.state import UnprintableError
+from hotloop.ir.code import Code, Declare, For, Let, Run, walk_code
+from hotloop.ir.source import Refusal
+from hotloop.ir.variables import Role, Storage, Variable
+
+_LINE_WIDTH = 90
+
+
+@dataclass(frozen=True)
+class Replacement:
+    text: str
+    definitions: tuple[str, ...]
+    """What must stand before the function."""
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        ours = self.text.partition(_FALLBACK)[0]
+        if "#pragma omp parallel" in ours:
+            return ("-fopenmp",)
+        return ("-fopenmp-simd",) if "#pragma omp simd" in ours else ()
+
+
+_FALLBACK = "/* the original loop */"
+
+
+def print_nest(model: Model, code: Sequence[Code], summary: str) -> Replacement | Refusal:
+    try:
+        return sets.within_limit(lambda: _print(model, code, summary), model.nest.span.line)
+    except UnprintableError as error:
+        return Refusal(str(error), model.nest.span.line)
+
+
+def print_visit(model: Model) -> tuple[Replacement, list[Variable], list[Variable]] | Refusal:
+    """Code that shows the check all the memory that the nest may write.
+
+    With it come the variables in that memory, and the local scalars that it writes.
+    """
+    nest = model.nest
+    layout, names = Layout.of(nest), Names(nest)
+    written = [one for one in model.footprints if one.is_written]
+    in_memory = [one for one in written if _is_in_memory(one)]
+    scalars = [one.variable for one in written if not _is_in_memory(one)]
+    scalars += dict.fromkeys(one.counter for one in model.exit_values)
+    try:
+        lines = [
+            line
+            for number, footprint in enumerate(in_memory)
+            for line in visit_lines(footprint, number, model.context, names, layout)
+        ]
+    except UnprintableError as error:
+        return Refusal(str(error), nest.span.line)
+    if model.guard.tests:
+        lines = layout.block(f"if ({names.all_of(model.guard.tests)})", lines)
+    visit = Replacement("\n".join(lines), tuple(map(layout.definition, definitions_for(lines))))
+    return visit, [one.variable for one in in_memory], scalars
+
+
+def _is_in_memory(footprint: Footprint) -> bool:
+    return bool(footprint.variable.axes) or footprint.variable.storage is not Storage.PRIVATE
+
+
+def _print(model: Model, code: Sequence[Code], summary: str) -> Replacement:
+    nest = model.nest
+    layout, names = Layout.of(nest), Names(nest)
+    printer = LoopPrinter(nest, layout, code)
+    lines = printer.lines(code, names) + _exit_lines(model, names)
+    if model.guard.is_needed:
+        lines, is_statement = (
+            _guarded(model, lines, names, layout),
+            not model.guard.overlaps.with_rows,
+        )
+    else:
+        unused = _unused(model, printer.reused)
+        is_statement = len(code) == 1 and isinstance(code[0], For) and not model.exit_values
+        is_statement &= not unused and len(nest.body) == 1
+        lines = unused + lines
+    if not is_statement or _may_capture_else(model):
+        lines = layout.block("", lines)
+    definitions = tuple(map(layout.definition, definitions_for(lines)))
+    lines.insert(0, f"/* hotloop: {summary} */")
+    # A pragma before the loop may stand further left than the loop does.
+    prefix = line_prefix(nest.file, nest.span.start)
+    lead = layout.margin[len(prefix) :] if layout.margin.startswith(prefix) else ""
+    text = layout.newline.join(layout.margin + line if line else "" for line in lines)
+    return Replacement(lead + text[len(layout.margin) :], definitions)
+
+
+def _may_capture_else(model: Model) -> bool:
+    """Whether the nest is the unbraced body of another statement."""
+    file, span = model.nest.file, model.nest.span
+    before = re.sub(
+        rb"(?s)/\*.*?\*/|//[^\n]*", b"", file.data[max(0, span.start - 2000) : span.start]
+    )
+    return bool(re.search(rb"(\)|\belse)\s*$", before))
+
+
+def _guarded(model: Model, fast: list[str], names: Names, layout: Layout) -> list[str]:
+    nest, guard = model.nest, model.guard
+    tests = [names.condition(test) for test in guard.tests]
+    tests = _packed(tests) + apart_tests(guard.overlaps, names)
+    before: list[str] = []
+    if guard.overlaps.with_rows:
+        ranges, is_apart = names.fresh("ranges"), names.fresh("apart")
+        gather = [
+            f"struct hotloop_ranges {ranges} = {{0, 0, 0, 0}};",
+            *range_lines(guard.overlaps, ranges, model.context, names, layout),
+            f"{is_apart} = hotloop_none_clash(&{ranges});",
+        ]
+        before = [f"int {is_apart} = 0;", *_if(tests, gather, layout)]
+        tests = [is_apart]
+    original = relative_lines(nest.file.text(nest.span.start, nest.span.end), layout.margin)
+    otherwise = layout.block("else", [_FALLBACK, *original])
+    return before + layout.chained(_if(tests, fast, layout), otherwise)
+
+
+def _packed(tests: list[str]) -> list[str]:
+    lines: list[str] = []
+    for test in tests:
+        if lines and len(lines[-1]) + len(test) < _LINE_WIDTH - 10:
+            lines[-1] += f" && {test}"
+        else:
+            lines.append(test)
+    return lines
+
+
+def _if(tests: list[str], body: list[str], layout: Layout) -> list[str]:
+    if not tests:
+        return layout.block("", body)
+    header = [f"{'    ' if n else 'if ('}{test} &&" for n, test in enumerate(tests)]
+    return header[:-1] + layout.block(header[-1].removesuffix(" &&") + ")", body)
+
+
+def _exit_lines(model: Model, names: Names) -> list[str]:
+    return [
+        (f"if ({names.all_of(one.when)}) " if one.when else "")
+        + f"{one.counter.text} = {names.index(one.value)};"
+        for one in model.exit_values
+    ]
+
+
+def _unused(model: Model, reused: list[Variable]) -> list[str]:
+    """Keeps the compiler quiet about variables whose work the new code's own have taken over."""
+    shared = {one.variable for one in model.footprints}
+    idle = dict.fromkeys(
+        variable.text
+        for variable in model.nest.variables.values()
+        if variable.role is not Role.SYMBOL
+        and not (variable.declared_inside or variable.live_after)
+        and variable not in (*reused, *shared)
+    )
+    return [" ".join(f"(void){name};" for name in idle)] if idle else []

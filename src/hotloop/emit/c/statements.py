@@ -1,0 +1,126 @@
+"""The user's statements in their own words, changed only where a counter or a variable moved."""
+
+import re
+from dataclasses import dataclass, field
+
+from hotloop.emit.c.layout import indentation, relative_lines
+from hotloop.emit.c.names import Names, as_operand
+from hotloop.emit.loops.state import UnprintableError
+from hotloop.ir.code import Place, Run
+from hotloop.ir.expressions import Expression, Reference, children
+from hotloop.ir.nest import Declaration, own_expressions, walk_nodes
+from hotloop.ir.source import Span
+
+
+@dataclass
+class Wording:
+    lines: list[str]
+    definitions: dict[str, str] = field(default_factory=dict)
+    """The declarations of the temporaries that it uses, by name and in order."""
+
+
+def word(run: Run, names: Names, declares: bool) -> Wording:
+    """With `declares`, a declaration stays one; otherwise its variable is declared elsewhere."""
+    writer, node = _Writer(run, names), run.node
+    expressions = [one for inner in walk_nodes([node]) for one in own_expressions(inner)]
+    if isinstance(node, Declaration):
+        assert node.value_span is not None
+        source = names.nest.file.text(node.span.start, node.value_span.start)
+        is_const = re.search(r"\bconst\b", source) and node.variable.type.kind != "pointer"
+        kind = f"{'const ' if is_const else ''}{node.variable.type.spelling} " if declares else ""
+        target = names.place(run.variables[node.variable.key])
+        text = f"{kind}{target} = {writer.text(node.value_span, expressions)};"
+    else:
+        text = writer.text(node.span, expressions)
+    margin = indentation(names.nest.file, node.span.start)
+    return Wording(relative_lines(text, margin), writer.definitions)
+
+
+class _Writer:
+    def __init__(self, run: Run, names: Names) -> None:
+        self._run, self._names, self._file = run, names, names.nest.file
+        self._elements = dict(run.elements)
+        self.definitions: dict[str, str] = {}
+
+    def text(self, span: Span, expressions: list[Expression]) -> str:
+        changes: dict[Span, str] = {}
+        for expression in expressions:
+            self._visit(expression, changes, in_subscript=False)
+        pieces, position = [], span.start
+        for changed, text in sorted(changes.items()):
+            if changed.start < position or changed.end > span.end:
+                raise UnprintableError("a macro uses one piece of text in two different ways")
+            pieces += [self._file.text(position, changed.start), text]
+            position = changed.end
+        return "".join([*pieces, self._file.text(position, span.end)])
+
+    def _visit(self, expression: Expression, changes: dict[Span, str], in_subscript: bool) -> None:
+        if not isinstance(expression, Reference):
+            for child in children(expression):
+                self._visit(child, changes, in_subscript)
+            return
+        variable, name_span = expression.variable, expression.name_span
+        if not variable.axes:
+            name_span = expression.span or name_span
+        if expression in self._elements:
+            self._change(changes, expression, expression.span, self._elements[expression])
+            return
+        if expression.definition:
+            self._define(expression, changes)
+        elif variable.key in self._run.counters:
+            self._change(changes, expression, name_span, self._counter(expression, in_subscript))
+        elif variable.key in self._run.variables:
+            self._change(changes, expression, name_span, self._run.variables[variable.key])
+        for operand in expression.operands:
+            self._visit(operand, changes, None not in expression.subscripts)
+
+    def _counter(self, reference: Reference, in_subscript: bool) -> str:
+        """An affine subscript has the same value in any type; other uses keep the counter's."""
+        value, wanted = self._run.counters[reference.variable.key], reference.variable.type
+        text, kind = self._names.index(value), self._names.type_of(value)
+        if not in_subscript and (kind.kind, kind.size) != (wanted.kind, wanted.size):
+            return f"(({wanted.spelling}){as_operand(text)})"
+        span = reference.span or reference.name_span
+        if span and self._file.data[span.start - 1 : span.start] == b"[":
+            following = self._file.data[span.end : span.end + 8].lstrip()[:1]
+            if following in (b"]", b"+", b"-"):
+                return text
+        return as_operand(text)
+
+    def _define(self, reference: Reference, changes: dict[Span, str]) -> None:
+        assert reference.definition is not None
+        variable, definition = reference.variable, reference.definition
+        kind = variable.type.spelling
+        declaration = f"{kind}{'' if kind.endswith('*') else ' '}{variable.text}"
+        if self._run.node.span.contains(definition.span):
+            # The statement still holds the definition, but each thread needs its own variable.
+            self._visit(definition.value, changes, in_subscript=False)
+            if not self._is_declared_within(reference):
+                self.definitions.setdefault(variable.text, f"{declaration};")
+            return
+        value = " ".join(relative_lines(self.text(definition.span, [definition.value]), ""))
+        if "//" in value:
+            raise UnprintableError(f"a comment runs through the value of `{variable.text}`")
+        declaration += f" = {value};"
+        if self.definitions.setdefault(variable.text, declaration) != declaration:
+            raise UnprintableError(f"one statement depends on two values of `{variable.text}`")
+
+    def _is_declared_within(self, reference: Reference) -> bool:
+        span, name = self._run.node.span, re.escape(reference.variable.text)
+        kind = re.escape(reference.variable.type.spelling.split()[-1])
+        declared = re.search(
+            rf"{kind}\s*(const\s+)?{name}\s*=", self._file.text(span.start, span.end)
+        )
+        return reference.variable.declared_inside and declared is not None
+
+    def _change(
+        self, changes: dict[Span, str], reference: Reference, span: Span | None, new: str | Place
+    ) -> None:
+        text = new if isinstance(new, str) else self._names.place(new)
+        if text == reference.variable.text and reference not in self._elements:
+            return
+        if span is None:
+            raise UnprintableError(f"a macro hides a use of `{reference.variable.text}`")
+        known = changes.setdefault(span, text)
+        # One macro argument may be both a subscript and a value; the cast suits both.
+        changes[span] = max(known, text, key=len)

@@ -1,0 +1,274 @@
+"""Walks a schedule and makes its loops.
+
+A loop's bounds may be loose. Each statement is put under a test of whatever the loops around it
+do not ensure, so the instances that run are exactly the original ones.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
+
+from hotloop.analysis import sets
+from hotloop.analysis.accesses import Access
+from hotloop.analysis.actions import Action
+from hotloop.analysis.bounds import Bounds
+from hotloop.analysis.model import Model
+from hotloop.analysis.reductions import reduction_in
+from hotloop.analysis.scope import Scope
+from hotloop.analysis.strides import moving_counter
+from hotloop.emit.loops import registers
+from hotloop.emit.loops.hoisting import guarded, hoisted, merged, tests_around
+from hotloop.emit.loops.packing import packed
+from hotloop.emit.loops.ranges import Entry, enter, enter_block
+from hotloop.emit.loops.state import Panel, Pending, State, UnprintableError
+from hotloop.emit.loops.steady import Stretch, stretches
+from hotloop.emit.loops.storage import declare_privates
+from hotloop.ir.code import (
+    Advance,
+    Buffer,
+    Code,
+    Counter,
+    Declare,
+    For,
+    If,
+    Let,
+    Place,
+    Run,
+    walk_code,
+)
+from hotloop.ir.index import Index, condition_keys
+from hotloop.ir.schedule import Item, Leaf, Sweep, actions_in, is_innermost, unrolled_block
+from hotloop.ir.source import Refusal
+
+STACK_BYTES = 256 * 1024
+"""What the new local arrays may take, so that they fit on any thread's stack."""
+
+
+def make_loops(
+    model: Model, order: Sequence[Item], reassociate: bool
+) -> tuple[Code, ...] | Refusal:
+    """Checks the whole schedule once more, so that no code rests on a single rewrite's word."""
+    line = model.nest.span.line
+
+    def task() -> tuple[Code, ...] | Refusal:
+        if sorted(actions_in(order)) != [action.number for action in model.actions]:
+            raise ValueError("a schedule must run each action once")
+        if refusal := Scope.of(model).violation(order, reassociate):
+            return refusal
+        pending = {action.number: Pending.of(action) for action in model.actions}
+        code = _Scanner(model, reassociate).items(order, State(pending, model.context))
+        buffers = (one.buffer for one in walk_code(code) if isinstance(one, Declare))
+        if sum(prod(b.shape) * _cell_bytes(model, b) for b in buffers if b.shape) > STACK_BYTES:
+            return Refusal("its local copies would not fit on a thread's stack", line)
+        return code
+
+    try:
+        return sets.within_limit(task, line)
+    except UnprintableError as error:
+        return Refusal(str(error), line)
+
+
+def _cell_bytes(model: Model, buffer: Buffer) -> int:
+    values = {key: one.value or STACK_BYTES for key, one in model.nest.variables.items()}
+    axes = buffer.variable.axes if buffer.whole else ()
+    counts = (axis.extent.substitute(values).constant for axis in axes if axis.extent)
+    return buffer.variable.type.size * prod(counts)
+
+
+class _Scanner:
+    def __init__(self, model: Model, reassociate: bool) -> None:
+        self._model, self._reassociate = model, reassociate
+
+    def items(self, items: Sequence[Item], state: State) -> tuple[Code, ...]:
+        declarations, state = declare_privates(items, state)
+        codes: list[Code] = []
+        for item in items:
+            own = state.only(actions_in([item]))
+            if own.pending:
+                codes += _leaf(item, own) if isinstance(item, Leaf) else self._sweep(item, own)
+        conditions, body = tests_around(merged(codes))
+        return guarded(conditions, (*declarations, *body)) if body else ()
+
+    def _sweep(self, sweep: Sweep, state: State) -> tuple[Code, ...]:
+        folds = self._folds(sweep, state)
+        state = replace(state, outer=(*state.outer, sweep))
+        if state.is_steady and sweep.most_trips:
+            counter, inside = enter_block(sweep, state)
+            return (registers.unrolled(counter, sweep.most_trips, self.items(sweep.body, inside)),)
+        entry = enter(sweep, state)
+        if entry is None:
+            tiled = {n: one.with_tiles_of(sweep.values[n]) for n, one in state.pending.items()}
+            return self.items(sweep.body, replace(state, pending=tiled))
+        in_memory = any(not _is_named(access, state) for _, access in folds)
+        if in_memory and not is_innermost(sweep):
+            raise UnprintableError("a sum held in an array cannot be shared among threads")
+        if abs(entry.step) == 1 and (unrolled_block(sweep) or in_memory):
+            return self._split(sweep, entry, folds)
+        return self._loop(sweep, entry, folds)
+
+    def _folds(self, sweep: Sweep, state: State) -> list[tuple[str, Access]]:
+        """The reductions that the sweep's threads or lanes must each do a part of."""
+        if not (self._reassociate and (sweep.threaded or sweep.vector)):
+            return []
+        folds = {}
+        for dependence in Scope.of(self._model).inside(*state.outer).carried_by(sweep):
+            for action in dependence.source, dependence.target:
+                reduction = reduction_in(action.node)
+                assert reduction is not None
+                access = next(a for a in action.accesses if a.reference == reduction.target)
+                folds[access] = reduction.operator
+        for access, operator in folds.items():
+            for pending in state.pending.values():
+                own = reduction_in(pending.action.node)
+                allowed = (None, *own.references) if own and own.operator == operator else ()
+                uses = (a for a in pending.action.accesses if a.storage == access.storage)
+                if not access.subscripts and any(use.reference not in allowed for use in uses):
+                    raise UnprintableError(f"`{access.variable.text}` is read while it is summed")
+        return [(operator, access) for access, operator in folds.items()]
+
+    def _loop(
+        self,
+        sweep: Sweep,
+        entry: Entry,
+        folds: Sequence[tuple[str, Access]] = (),
+        extra: Bounds | None = None,
+    ) -> tuple[Code, ...]:
+        key, passes = entry.counter.key, entry.range(extra)
+        if passes is None:
+            return ()
+        if passes.least == passes.greatest and abs(entry.step) == 1 and not extra:
+            fixed = {n: one.given({key: passes.least}) for n, one in entry.inside.pending.items()}
+            return self.items(sweep.body, replace(entry.inside, pending=fixed))
+        inside = entry.inside.assuming((*passes.conditions(key), *entry.stride))
+        panel = Panel(inside) if sweep.packs else inside.panel
+        body = self.items(sweep.body, replace(inside, panel=panel))
+        if sweep.packs and panel:
+            body = (*panel.code, *body)
+        first, last = (passes.least, passes.greatest)[:: 1 if entry.step > 0 else -1]
+        loop = For(entry.counter, first, last, entry.step, body)
+        return hoisted(_with_pragmas(loop, sweep, folds, inside))
+
+    def _split(
+        self, sweep: Sweep, entry: Entry, folds: Sequence[tuple[str, Access]]
+    ) -> tuple[Code, ...]:
+        """Runs the full blocks in a loop without tests, and the passes before and after apart."""
+        key, sign = entry.counter.key, entry.step
+        block: dict[Counter, int] = {}
+        innermost = entry.inside
+        for inner in unrolled_block(sweep):
+            counter, innermost = enter_block(inner, innermost)
+            block[counter] = inner.most_trips or 1
+        sizes = {counter.key: size for counter, size in block.items()}
+        plain = replace(sweep, vector=False, threaded=sweep.threaded and not folds)
+        whole = entry.range()
+        if whole is None:
+            return ()
+        resume = Counter(f"{key}_next", f"{entry.counter.name}_next")
+        branches, has_tail = [], False
+        for stretch in stretches(key, sizes, innermost, entry.inside.context)[:2]:
+            within = entry.with_state(entry.inside.assuming(stretch.when))
+            first, last = (stretch.passes.least, stretch.passes.greatest)[::sign]
+            head = self._loop(plain, within, extra=_beyond(first, -sign))
+            steady = self._steady(sweep, within, stretch, block, innermost, folds)
+            has_tail |= within.range(_beyond(last, sign)) is not None
+            branches.append((stretch.when, (*head, *steady), last + sign))
+        start = whole.least if sign > 0 else whole.greatest
+        if not has_tail:
+            code = self._loop(plain, entry) if all(when for when, _, _ in branches) else ()
+            for when, body, _ in reversed(branches):
+                code = (If(when, body, code),)
+            return code
+        code = ()
+        for when, body, after in reversed(branches):
+            code = (If(when, (*body, Advance(resume.key, after)), code),)
+        tests, (rest,) = tests_around(self._loop(plain, entry, extra=Bounds((), ())))
+        assert isinstance(rest, For)
+        tail = guarded(tests, [replace(rest, first=Index.of(resume.key))])
+        return (Let(resume, start, (*code, *tail)),)
+
+    def _steady(
+        self,
+        sweep: Sweep,
+        entry: Entry,
+        stretch: Stretch,
+        block: dict[Counter, int],
+        innermost: State,
+        folds: Sequence[tuple[str, Access]],
+    ) -> list[Code]:
+        key = entry.counter.key
+        passes = stretch.passes.conditions(key)
+        innermost = innermost.only(stretch.actions).assuming((*stretch.when, *passes))
+        held = registers.find_held(key, {c.key: size for c, size in block.items()}, innermost)
+        inside = registers.using(held, entry.inside.only(stretch.actions).assuming(passes))
+        if block:
+            lanes, width = list(block.items())[-1]
+            inside = packed(entry.counter, lanes, width, innermost, inside)
+        body = self.items(sweep.body, replace(inside, is_steady=True))
+        first, last = (stretch.passes.least, stretch.passes.greatest)[:: entry.step]
+        loop = For(entry.counter, first, last, entry.step, body, vector_body=len(block) > 1)
+        return registers.around(held, block, [_with_pragmas(loop, sweep, folds, inside)])
+
+
+def _leaf(leaf: Leaf, state: State) -> tuple[Code, ...]:
+    pending = state.pending[leaf.action]
+    if pending.unknown:
+        raise UnprintableError("the loops do not fix all the counters of a statement")
+    if not sets.overlap(state.context, sets.holds(*pending.conditions)):
+        return ()
+    action = pending.action
+    variables = {
+        access.variable.key: Place(
+            home.storage, tuple(index.substitute(pending.known) for index in home.subscripts)
+        )
+        for access in action.accesses
+        if (home := state.places.get(access.storage))
+    }
+    references = {access.reference for access in action.accesses}
+    elements = tuple(element for element in state.elements if element[0] in references)
+    counters = {key: pending.known[key] for key in action.at.keys}
+    run = Run(action.node, counters, variables, elements)
+    return guarded(sets.not_implied(state.context, pending.conditions), [run])
+
+
+def _beyond(bound: Index, sign: int) -> Bounds:
+    return Bounds((bound + 1,), ()) if sign > 0 else Bounds((), (bound - 1,))
+
+
+def _home(access: Access, state: State) -> Place:
+    moved = (place for reference, place in state.elements if reference == access.reference)
+    unmoved = Place(access.variable, tuple(index or Index() for index in access.subscripts))
+    return next(moved, None) or state.places.get(access.storage, unmoved)
+
+
+def _is_named(access: Access, state: State) -> bool:
+    """Whether a `reduction` clause can name it."""
+    home = _home(access, state)
+    is_plain = isinstance(home.storage, Buffer) or access.variable.text.isidentifier()
+    return (
+        is_plain
+        and not home.subscripts
+        and not (home.storage is access.variable and access.subscripts)
+    )
+
+
+def _with_pragmas(
+    loop: For, sweep: Sweep, folds: Sequence[tuple[str, Access]], state: State
+) -> For:
+    if not all(_is_named(access, state) for _, access in folds):
+        raise UnprintableError("a sum cannot be held in one variable while the loop runs")
+    return replace(
+        loop,
+        threaded=sweep.threaded,
+        uneven=abs(loop.step) > 16
+        or any(_is_uneven(one.action, sweep) for one in state.pending.values()),
+        vector=sweep.vector,
+        reductions=tuple(dict.fromkeys((op, _home(access, state)) for op, access in folds)),
+    )
+
+
+def _is_uneven(action: Action, sweep: Sweep) -> bool:
+    """Whether the work in a pass varies, with an inner loop's bounds or with the data."""
+    counter = moving_counter(action, sweep)
+    related = (condition_keys(part) & set(action.at.keys) for part in action.at.domain)
+    is_triangular = any(counter and counter.key in keys and len(keys) > 1 for keys in related)
+    return not is_innermost(sweep) and (is_triangular or action.has_loop)

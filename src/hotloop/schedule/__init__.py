@@ -1,0 +1,1 @@
+"""Which rewrites to try on a nest, and in which order."""

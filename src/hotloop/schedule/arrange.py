@@ -1,0 +1,229 @@
+"""Follows a recipe. The order of the rewrites is written here and nowhere else."""
+
+from dataclasses import replace
+
+from hotloop.analysis.model import Model
+from hotloop.analysis.scope import Scope
+from hotloop.analysis.strides import deepest, loop_name
+from hotloop.ir.schedule import Item, Leaf, Sweep, is_innermost, nested, perfect_chain
+from hotloop.ir.source import Refusal
+from hotloop.schedule import kernels
+from hotloop.schedule.concurrency import with_threads, with_vectors
+from hotloop.schedule.notes import Notes
+from hotloop.schedule.recipe import Recipe
+from hotloop.transforms.distribute import distribute
+from hotloop.transforms.fuse import fuse
+from hotloop.transforms.skew import as_perfect_nest, permutable_band
+from hotloop.transforms.split import split_at_pivots
+from hotloop.transforms.tile import strips, tile
+
+_PURPOSE = {
+    "tile": "tile",
+    "strip": "interchange",
+    "jam": "unroll_and_jam",
+    "block": "unroll_and_jam",
+}
+
+
+def arrange(model: Model, recipe: Recipe, notes: Notes) -> tuple[Model, tuple[Item, ...]] | None:
+    """None if what the recipe is for cannot be done to this nest."""
+    if recipe.split:
+        split = split_at_pivots(model)
+        if isinstance(split, Refusal):
+            return None
+        model = split
+        notes.did("split", "split loops around the one iteration that all the others depend on")
+    scope, arranger, order = Scope.of(model), _Arranger(recipe, notes), model.order
+    if recipe.fuse:
+        order = arranger.fused(scope, order)
+        if not notes.has("fuse"):
+            return None
+    order = (
+        arranger.band_tiled(scope, order) if recipe.band_tiles else arranger.shaped(scope, order)
+    )
+    if recipe.band_tiles and not notes.has("tile"):
+        return None
+    if recipe.shape in _PURPOSE and not notes.has(_PURPOSE[recipe.shape]):
+        return None
+    if recipe.threads:
+        order = with_threads(scope, order, recipe.reassociate, notes)
+    if recipe.vector:
+        order = with_vectors(scope, order, recipe.reassociate, notes)
+    return (model, order) if notes.steps else None
+
+
+class _Arranger:
+    def __init__(self, recipe: Recipe, notes: Notes) -> None:
+        self._recipe, self._notes = recipe, notes
+
+    def fused(self, scope: Scope, items: tuple[Item, ...]) -> tuple[Item, ...]:
+        """Fuses the outermost neighbours that share an array, once each walks memory in order."""
+        result: list[Item] = []
+        for item in items:
+            if isinstance(item, Leaf):
+                result.append(item)
+                continue
+            is_perfect = is_innermost(perfect_chain(item)[-1])
+            loop = kernels.reordered(scope, item, self._notes) if is_perfect else item
+            last = result[-1] if result else None
+            joined = None
+            if isinstance(last, Sweep) and _are_alike(scope.model, last, loop):
+                joined = self._notes.unless_refused(fuse(scope, last, loop))
+            if joined:
+                self._notes.did(
+                    "fuse", "fused neighbouring loops, so that they share one pass over memory"
+                )
+                result[-1] = joined
+            else:
+                result.append(loop)
+        if self._notes.has("fuse"):
+            return tuple(result)
+        return tuple(
+            item
+            if isinstance(item, Leaf)
+            else replace(item, body=self.fused(scope.inside(item), item.body))
+            for item in result
+        )
+
+    def band_tiled(self, scope: Scope, items: tuple[Item, ...]) -> tuple[Item, ...]:
+        return tuple(
+            item if isinstance(item, Leaf) else self._band_tiled(scope, item) for item in items
+        )
+
+    def _band_tiled(self, scope: Scope, sweep: Sweep) -> Sweep:
+        if is_innermost(sweep):
+            return sweep
+        band = self._notes.unless_refused(permutable_band(scope, sweep))
+        if band is None:
+            return replace(sweep, body=self.band_tiled(scope.inside(sweep), sweep.body))
+        is_skewed = _is_skewed(band)
+        sizes = self._recipe.band_tiles[: len(band)]
+        tiles = [strips(loop, size) for loop, size in zip(band, sizes, strict=False)]
+        inside = scope.inside(*tiles)
+        body = sweep
+        if is_skewed and self._recipe.shape == "jam" and is_innermost(perfect_chain(sweep)[-1]):
+            # Strips that follow the slant of the tiles are all full.
+            slanted = as_perfect_nest(
+                inside,
+                [replace(b, most_trips=s) for b, s in zip(band, sizes, strict=False)]
+                + band[len(sizes) :],
+            )
+            body = sweep if isinstance(slanted, Refusal) else slanted
+        what = ", ".join(
+            f"{loop_name(scope.model, b)} by {s}" for b, s in zip(band, sizes, strict=False)
+        )
+        if is_skewed:
+            self._notes.did("skew", "skewed the loops, so that tiles can span several time steps")
+        self._notes.did("tile", f"tiled {what}, so that data is used again while it is in cache")
+        return nested(tiles, self.shaped(inside, (body,)))
+
+    def shaped(self, scope: Scope, items: tuple[Item, ...]) -> tuple[Item, ...]:
+        if self._recipe.shape == "keep":
+            return items
+        spreads = not self._recipe.strip_first and not self._recipe.fuse
+        parts = self._spread(scope, items) if spreads else items
+        return tuple(self._shaped(scope, part) for part in parts)
+
+    def _spread(self, scope: Scope, items: tuple[Item, ...]) -> tuple[Item, ...]:
+        """Distributes from the inside out, to leave as many perfect nests as there can be."""
+        parts: list[Item] = []
+        for item in items:
+            if isinstance(item, Leaf):
+                parts.append(item)
+                continue
+            loop = replace(item, body=self._spread(scope.inside(item), item.body))
+            pieces = distribute(scope, loop, self._recipe.spread == "statements")
+            if len(pieces) > 1:
+                name = loop_name(scope.model, loop)
+                self._notes.did(
+                    "distribute", f"gave each part of the body of {name} a loop of its own"
+                )
+            parts += pieces
+        return tuple(parts)
+
+    def _shaped(self, scope: Scope, item: Item) -> Item:
+        if isinstance(item, Leaf):
+            return item
+        chain = perfect_chain(item)
+        is_perfect = is_innermost(chain[-1])
+        splits = (
+            self._recipe.strip_first
+            and self._recipe.spread == "statements"
+            and len(chain[-1].body) > 1
+        )
+        if not is_perfect or (splits and len(chain) > 1 and not chain[-2].most_trips):
+            chain = chain[:-1] if is_perfect else chain
+            if changed := self._within_strips(scope, chain) or self._sunk(scope, item):
+                return changed
+        if is_perfect:
+            return self._kernel(scope, item)
+        inside = scope.inside(*chain)
+        return nested(chain, tuple(self._shaped(inside, inner) for inner in chain[-1].body))
+
+    def _within_strips(self, scope: Scope, chain: list[Sweep]) -> Sweep | None:
+        """Cuts the loops around a mixed body into strips, inside which the body can be parted."""
+        recipe = self._recipe
+        if recipe.shape in ("jam", "strip"):
+            count, size = 1, recipe.sizes[0]
+        elif recipe.shape == "block" and len(chain) >= 2:
+            count, size = 2, recipe.sizes[2]
+        else:
+            return None
+        outer, cut = chain[:-count], chain[-count:]
+        if any(loop.most_trips for loop in cut):
+            return None
+        scope = scope.inside(*outer)
+        tiled = tile(scope, cut[0], [size] * count)
+        if isinstance(tiled, Refusal):
+            return None
+        *tiles, points = perfect_chain(tiled)[: count + 1]
+        inside, steps = scope.inside(*tiles), list(self._notes.steps)
+        parts = self._spread(inside, (points,))
+        nests = (perfect_chain(part) for part in parts if isinstance(part, Sweep))
+        if not any(len(nest) > count and is_innermost(nest[-1]) for nest in nests):
+            self._notes.steps = steps
+            return None
+        names = " and ".join(loop_name(scope.model, loop) for loop in cut)
+        self._notes.did("strip_mine", f"cut {names} into strips of {size}")
+        return nested([*outer, *tiles], tuple(self._shaped(inside, part) for part in parts))
+
+    def _sunk(self, scope: Scope, sweep: Sweep) -> Sweep | None:
+        """Makes a perfect nest by running outer statements in one pass of the inner loops."""
+        if self._recipe.shape not in ("jam", "block") or self._recipe.band_tiles:
+            return None
+        band = permutable_band(scope, sweep)
+        if isinstance(band, Refusal) or _is_skewed(band):
+            return None
+        perfect = as_perfect_nest(scope, band)
+        if isinstance(perfect, Refusal):
+            return None
+        shaped = self._kernel(scope, perfect)
+        return shaped if len(perfect_chain(shaped)) > len(band) else None
+
+    def _kernel(self, scope: Scope, sweep: Sweep) -> Sweep:
+        recipe, notes = self._recipe, self._notes
+        if recipe.shape == "block" and (
+            block := kernels.blocked(scope, sweep, recipe.sizes, notes)
+        ):
+            return block
+        sweep = kernels.reordered(scope, sweep, notes)
+        is_hot = deepest(scope.model, sweep)[0].depth == max(a.depth for a in scope.model.actions)
+        if recipe.shape == "tile" and is_hot:
+            return kernels.tiled(scope, sweep, recipe.sizes[0], notes)
+        if recipe.shape == "jam" and is_hot:
+            return kernels.jammed(scope, sweep, recipe.sizes[0], notes)
+        return sweep
+
+
+def _is_skewed(band: list[Sweep]) -> bool:
+    return any(len(value.terms) > 1 for loop in band for value in loop.values.values())
+
+
+def _are_alike(model: Model, first: Sweep, second: Sweep) -> bool:
+    """Whether the two are as deep as each other and walk a common array."""
+    ours, theirs = deepest(model, first), deepest(model, second)
+    arrays = [
+        {access.variable for action in side for access in action.accesses if access.subscripts}
+        for side in (ours, theirs)
+    ]
+    return ours[0].depth == theirs[0].depth and bool(arrays[0] & arrays[1])

@@ -1,0 +1,34 @@
+"""Running the passes of a loop at the same time: on threads, or in the lanes of a vector."""
+
+from dataclasses import replace
+
+from hotloop.analysis.scope import Scope
+from hotloop.ir.nest import Jump, Loop, walk_nodes
+from hotloop.ir.schedule import Sweep, actions_in, is_innermost, unrolled_block, walk_items
+from hotloop.ir.source import Refusal
+
+
+def parallelize(scope: Scope, sweep: Sweep, reassociate: bool = False) -> Sweep | Refusal:
+    """for i: ...   ->   #pragma omp parallel for"""
+    if scope.model.nest.in_parallel_region:
+        return Refusal("it already runs inside a parallel region", scope.line(sweep))
+    around = (*scope.outer, *(item for item in walk_items([sweep]) if isinstance(item, Sweep)))
+    if sweep.unrolled_from or any(loop.threaded for loop in around):
+        return Refusal("it is unrolled, or another loop has the threads", scope.line(sweep))
+    return _obstacle(scope, sweep, reassociate, "threads") or replace(sweep, threaded=True)
+
+
+def vectorize(scope: Scope, sweep: Sweep, reassociate: bool = False) -> Sweep | Refusal:
+    """for i: ...   ->   #pragma omp simd"""
+    nodes = walk_nodes(scope.model.actions[number].node for number in actions_in([sweep]))
+    is_flat = (is_innermost(sweep) and not sweep.unrolled_from) or unrolled_block(sweep)
+    if not is_flat or any(isinstance(node, Loop | Jump) for node in nodes):
+        return Refusal("only an innermost loop is vectorised", scope.line(sweep))
+    return _obstacle(scope, sweep, reassociate, "vectors") or replace(sweep, vector=True)
+
+
+def _obstacle(scope: Scope, sweep: Sweep, reassociate: bool, means: str) -> Refusal | None:
+    carried = sorted(scope.carried_by(sweep), key=lambda dependence: bool(dependence.reduction))
+    if carried and not (reassociate and carried[0].reduction):
+        return carried[0].refusal(f"its iterations cannot be shared out to {means}")
+    return None

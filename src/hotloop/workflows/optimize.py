@@ -1,0 +1,83 @@
+"""`hotloop optimize`: measure, diagnose, rewrite, verify, and write the patch."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from hotloop import report
+from hotloop.emit.patch import apply_changes, unified_patch
+from hotloop.errors import InputError
+from hotloop.machine.host import describe_host
+from hotloop.measure.program import Program
+from hotloop.render.html import render_html
+from hotloop.report import OptimizeReport
+from hotloop.toolchain.compiler import find_c_compiler
+from hotloop.workflows.optimizing import request
+from hotloop.workflows.optimizing.run import Changes, Optimization
+
+
+def optimize(
+    sources: Sequence[str | Path],
+    arguments: Sequence[str] = (),
+    *,
+    cflags: str | None = None,
+    function: str | None = None,
+    threads: int | None = None,
+    budget: float | None = None,
+    timeout: float = 300,
+    stdin: bytes = b"",
+    reassociate: bool = False,
+    apply: bool = False,
+    out: str | Path = "hotloop-out",
+    progress: Callable[[str], None] | None = None,
+) -> OptimizeReport:
+    """Looks for a patch that makes a C program faster, and writes it and the report to `out`.
+
+    Paths start at the current folder. The parameters are the options of `hotloop optimize`;
+    `progress` is told as each step begins. Raises `InputError` for a wrong call, and
+    `ProgramError` if the program does not build, fails, or cannot repeat its own results.
+    """
+    target = request.make_target(sources, arguments, cflags, stdin, timeout)
+    request.check_seconds("--budget", budget)
+    request.check_threads(threads)
+    request.check_output_folder(Path(out))
+    compiler, host = find_c_compiler(), describe_host()
+    asked = report.Target(
+        files=[str(source) for source in target.sources],
+        flags=target.flags,
+        arguments=target.arguments,
+        function=function,
+        threads=threads or host.cores,
+        reassociate=reassociate,
+        compiler=compiler.version,
+        cpu=host.cpu_name,
+    )
+    with Program(target, compiler) as program:
+        result, changes = Optimization(program, host, asked, progress or _ignore).run(budget)
+    result = _write(result, changes, Path(out))
+    if apply and changes:
+        apply_changes(target.root, changes)
+        result = _write(result.model_copy(update={"applied": True}), changes, Path(out))
+    return result
+
+
+def _write(result: OptimizeReport, changes: Changes, out: Path) -> OptimizeReport:
+    path = out / "hotloop.patch"
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        if changes:
+            patch = unified_patch(changes)
+            report.write_atomically(path, patch)
+            text = patch.decode("utf-8", "surrogateescape")
+            result = result.model_copy(update={"patch": str(path), "patch_text": text})
+        else:
+            # An earlier run's patch would be taken for this one's.
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write to {out}: {error.strerror}.") from error
+    report.save(result, out / "report.json")
+    report.write_atomically(out / "report.html", render_html(result).encode())
+    return result
+
+
+def _ignore(_: str) -> None:
+    pass

@@ -1,0 +1,108 @@
+"""Says of each hot loop what was done to it and why, or what stood in the way."""
+
+from collections.abc import Iterable, Sequence
+
+from hotloop.analysis.model import Model
+from hotloop.emit.c.names import Names
+from hotloop.ir.source import Refusal
+from hotloop.report import CandidateReport, LoopReport, LoopStatus, Obstacle, RewriteReport
+from hotloop.workflows.optimizing.search import WORTH_A_PATCH, Choice, Contest
+from hotloop.workflows.optimizing.spots import HotLoop
+
+_MOST_OBSTACLES = 3
+_WORTH_A_HINT = 0.85
+
+
+def loop_report(
+    hot: HotLoop,
+    contests: Sequence[Contest],
+    choices: Sequence[Choice],
+    reassociate: bool,
+    withdrawn: str,
+) -> LoopReport:
+    """`withdrawn` says why a candidate that won its timing is not in the patch, if so."""
+    own = [contest for contest in contests if hot in contest.spot.owners]
+    won = [choice for choice in choices if choice.contest in own]
+    status, reason = _verdict(hot, own, won, reassociate, withdrawn)
+    obstacles = list(hot.obstacles)
+    if not won:
+        obstacles += (one for contest in own for one in contest.proposer.obstacles)
+    steps = dict.fromkeys(step for choice in won for step in choice.candidate.steps)
+    before = sum(choice.contest.seconds for choice in won)
+    return LoopReport(
+        file=str(hot.function.file.path),
+        line=hot.loop.span.line,
+        last_line=hot.loop.last_line,
+        function=hot.function.name,
+        time_share=hot.share,
+        status=status,
+        reason=reason,
+        rewrites=[RewriteReport(id=step.id, description=step.description) for step in steps],
+        guards=list(dict.fromkeys(g for choice in won for g in _guards(choice.contest.spot.model))),
+        obstacles=_distinct(obstacles),
+        speedup=before / (before - sum(choice.saving for choice in won)) if before else None,
+        reassociate_speedup=None if reassociate else _reassociation_gain(own),
+        candidates=[
+            CandidateReport(
+                description=f"line {contest.spot.site.span.line}: {candidate.description}",
+                speedup=1 / trial.ratio if trial.ratio else None,
+                outcome=trial.outcome,
+            )
+            for contest in own
+            for candidate, trial in contest.trials.items()
+        ],
+    )
+
+
+def _verdict(
+    hot: HotLoop, own: list[Contest], won: list[Choice], reassociate: bool, withdrawn: str
+) -> tuple[LoopStatus, str]:
+    tried = sum(trial.outcome != "skipped" for contest in own for trial in contest.trials.values())
+    if won:
+        lines = sorted(choice.contest.spot.site.span.line for choice in won)
+        whole = any(choice.contest.spot.site.span.contains(hot.loop.span) for choice in won)
+        where = "" if whole else f" (for the inner loop at line {' and '.join(map(str, lines))})"
+        return (
+            "optimized",
+            f"This was the best of {tried} legal versions timed on its own data{where}.",
+        )
+    if any(r <= WORTH_A_PATCH for contest in own for r in contest.ratios(reassociate).values()):
+        return "unchanged", withdrawn or "A faster version was found, but saves too little overall."
+    if tried:
+        return "unchanged", f"None of the {tried} legal versions timed was clearly faster."
+    if hot.obstacles:
+        return "refused", f"It cannot be rewritten: {hot.obstacles[0].reason}."
+    if any(contest.proposer.obstacles for contest in own):
+        return "refused", "No rewrite that would help is legal here."
+    if any(contest.seconds for contest in own):
+        return "unchanged", "No rewrite was found that would shorten its strides or share its work."
+    return "skipped", withdrawn or "It did not run long enough to be timed."
+
+
+def _distinct(refusals: Iterable[Refusal]) -> list[Obstacle]:
+    """One for each cause, however many rewrites it stopped."""
+    by_cause: dict[tuple[int, str], Refusal] = {}
+    for refusal in refusals:
+        by_cause.setdefault((refusal.line, refusal.reason.rpartition(": ")[2]), refusal)
+    kept = list(by_cause.values())[:_MOST_OBSTACLES]
+    return [Obstacle(line=one.line, reason=one.reason, remedy=one.remedy) for one in kept]
+
+
+def _guards(model: Model) -> list[str]:
+    guard, sentences = model.guard, []
+    if guard.tests:
+        sentences.append(f"the sizes satisfy {Names(model.nest).all_of(guard.tests)}")
+    names = dict.fromkeys(f"`{r.footprint.variable.text}`" for r in guard.overlaps.regions)
+    if names:
+        rows = " and its rows are distinct" if guard.overlaps.with_rows else ""
+        sentences.append(f"what is written overlaps nothing else{rows} ({', '.join(names)})")
+    return sentences
+
+
+def _reassociation_gain(contests: Sequence[Contest]) -> float | None:
+    gains = []
+    for contest in contests:
+        exact = min([1.0, *contest.ratios(reassociate=False).values()])
+        free = min([1.0, *contest.ratios(reassociate=True).values()])
+        gains += [1 / free] if free < _WORTH_A_HINT * exact else []
+    return max(gains, default=None)

@@ -1,0 +1,53 @@
+"""The patched files, and where a function stands in them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hotloop.emit.c.files import Change, file_edits
+from hotloop.ir.outline import FunctionOutline
+from hotloop.ir.source import Edit, SourceFile, Span
+from hotloop.workflows.optimizing.search import Choice
+
+
+class Patch:
+    def __init__(self, choices: Sequence[Choice]) -> None:
+        changes = defaultdict(list)
+        for choice in choices:
+            spot = choice.contest.spot
+            change = Change(spot.model.nest, choice.candidate.replacement, spot.site.preamble_at)
+            changes[spot.site.file].append(change)
+        self._edits = {file: file_edits(own) for file, own in changes.items()}
+        self.contents = {file.path: file.edited(edits) for file, edits in self._edits.items()}
+
+    def changes(self, root: Path) -> dict[Path, tuple[bytes, bytes]]:
+        """By the files' real paths, since `patch` and `git apply` do not follow links."""
+        return {
+            (root / file.path).resolve().relative_to(root.resolve()): (
+                file.data,
+                self.contents[file.path],
+            )
+            for file in self._edits
+        }
+
+    def moved(self, function: FunctionOutline) -> FunctionOutline:
+        edits = self._edits.get(function.file)
+        if edits is None or function.body_start is None:
+            return function
+        file = SourceFile(function.file.path, self.contents[function.file.path])
+        start, end = (_moved(offset, edits) for offset in (function.span.start, function.span.end))
+        return replace(
+            function,
+            file=file,
+            span=Span(start, end, file.data.count(b"\n", 0, start) + 1),
+            last_line=file.data.count(b"\n", 0, end) + 1,
+            body_start=_moved(function.body_start, edits),
+            preamble_at=_moved(function.preamble_at, edits),
+            loops=(),
+        )
+
+
+def _moved(offset: int, edits: Sequence[Edit]) -> int:
+    before = (edit for edit in edits if edit.end <= offset)
+    return offset + sum(len(edit.data) - (edit.end - edit.start) for edit in before)

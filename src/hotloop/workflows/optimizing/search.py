@@ -1,0 +1,186 @@
+"""Times candidates on the nests' own data: one of each kind first, then the leader's neighbours."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from hotloop.machine.host import Host
+from hotloop.measure.program import Program
+from hotloop.measure.sites import Variant
+from hotloop.measure.survey import Survey
+from hotloop.measure.trials import Trial, run_trials
+from hotloop.schedule.candidates import Candidate, Proposer, best
+from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
+from hotloop.workflows.optimizing.abilities import THREADS, Abilities
+from hotloop.workflows.optimizing.spots import Spot
+
+WORTH_A_PATCH = 0.93
+"""The most that a nest's new time may be of its old one."""
+_LEAST_SAVING = 0.02
+"""The least that a nest must save, as a share of the time that is left after the patch."""
+_PREPARATION_SHARE = 0.3
+_RETIMED_BELOW_S = 0.5
+
+
+@dataclass(eq=False)
+class Contest:
+    spot: Spot
+    seconds: float
+    """What the original nest takes in one run."""
+    proposer: Proposer
+    trials: dict[Candidate, Trial] = field(default_factory=dict)
+
+    def ratios(self, reassociate: bool) -> dict[Candidate, float]:
+        return {
+            candidate: trial.ratio
+            for candidate, trial in self.trials.items()
+            if trial.ratio is not None and (reassociate or not candidate.reorders_sums)
+        }
+
+
+@dataclass(frozen=True)
+class Choice:
+    contest: Contest
+    candidate: Candidate
+    ratio: float
+
+    @property
+    def saving(self) -> float:
+        return self.contest.seconds * (1 - self.ratio)
+
+    @property
+    def variant(self) -> Variant:
+        return _variant(self.candidate)
+
+
+@dataclass(frozen=True)
+class Search:
+    program: Program
+    survey: Survey
+    host: Host
+    abilities: Abilities
+    threads: int
+    reassociate: bool
+    progress: Callable[[str], None]
+
+    def run(self, spots: Sequence[Spot], budget: float) -> list[Contest]:
+        deadline = time.monotonic() + budget
+        contests = [Contest(s, self.survey.of(s.site).total_s, Proposer(s.model)) for s in spots]
+        running = [contest for contest in contests if self.survey.of(contest.spot.site).picks]
+        self._round(running, self._first, 0.6 * budget, "Timing {} candidates")
+        if (left := deadline - time.monotonic()) > 0.15 * budget:
+            self._round(running, self._second, left, "Timing {} variations on the best")
+        return contests
+
+    def _round(
+        self,
+        contests: list[Contest],
+        propose: Callable[[Contest], Iterator[Candidate]],
+        seconds: float,
+        message: str,
+    ) -> None:
+        start = time.monotonic()
+        # By the square root, since a small nest needs as many candidates, but quicker ones.
+        weights = {contest: contest.seconds**0.5 for contest in contests}
+        shares = {
+            contest: weight / (sum(weights.values()) or 1) for contest, weight in weights.items()
+        }
+        entries = {
+            contest: found
+            for contest in contests
+            if (found := _within(propose(contest), _PREPARATION_SHARE * seconds * shares[contest]))
+        }
+        if not entries:
+            return
+        self.progress(message.format(sum(map(len, entries.values()))))
+        left = max(seconds - 2 * (time.monotonic() - start), 0.3 * seconds)
+        wanted = {
+            flag for found in entries.values() for one in found for flag in one.replacement.flags
+        }
+        leaders = {
+            contest: min(contest.ratios(self.reassociate).values(), default=1.0)
+            for contest in entries
+        }
+        results = run_trials(
+            self.program,
+            self.survey,
+            {
+                contest.spot.site: [_variant(one) for one in found]
+                for contest, found in entries.items()
+            },
+            self.abilities.flags_for(wanted),
+            self.threads,
+            {contest.spot.site: left * shares[contest] for contest in entries},
+            {contest.spot.site: ratio for contest, ratio in leaders.items()},
+        )
+        for contest, found in entries.items():
+            for candidate, trial in zip(found, results[contest.spot.site], strict=True):
+                if candidate not in contest.trials or trial.outcome not in ("skipped", "slower"):
+                    contest.trials[candidate] = trial
+
+    def _first(self, contest: Contest) -> Iterator[Candidate]:
+        may_thread = self.abilities.flag == THREADS and (self.threads > 1 or _is_threaded(contest))
+        recipes = first_recipes(contest.spot.model, self.host, may_thread, self.reassociate)
+        return self._made(contest, recipes)
+
+    def _second(self, contest: Contest) -> Iterator[Candidate]:
+        model, ratios = contest.spot.model, contest.ratios(self.reassociate)
+        leaders = [one for one in sorted(ratios, key=ratios.__getitem__)[:2] if ratios[one] < 1]
+        leaders = [one for one in leaders if ratios[one] < 1.3 * ratios[leaders[0]]]
+        # Timed again beside their rivals, since the machine's speed drifts between runs.
+        yield from (one for one in leaders if ratios[one] * contest.seconds < _RETIMED_BELOW_S)
+        for leader in leaders[:1]:
+            yield from self._made(contest, neighbours(leader.recipe, model, self.host))
+        if not self.reassociate and any(dependence.reduction for dependence in model.dependences):
+            # These only tell the user what the flag would give.
+            plain = Recipe("keep", threads=self.abilities.flag == THREADS and self.threads > 1)
+            bases = [one.recipe for one in leaders[:1]] + [plain]
+            free = self._made(contest, (replace(base, reassociate=True) for base in bases))
+            yield from (candidate for candidate in free if candidate.reorders_sums)
+        yield from (
+            one for one, trial in list(contest.trials.items()) if trial.outcome == "skipped"
+        )
+        for leader in leaders[1:]:
+            yield from islice(self._made(contest, neighbours(leader.recipe, model, self.host)), 4)
+        yield from self._first(contest)
+
+    def _made(self, contest: Contest, recipes: Iterable[Recipe]) -> Iterator[Candidate]:
+        """A loop that the user gave threads keeps them, whatever is faster on this machine."""
+        for candidate in contest.proposer.candidates(recipes):
+            if THREADS in candidate.replacement.flags or not _is_threaded(contest):
+                yield candidate
+
+
+def choose(contests: Sequence[Contest], reassociate: bool, whole_s: float) -> list[Choice]:
+    """The winners that save the most together, and do not lie inside each other."""
+    winners = []
+    for contest in contests:
+        ratios = contest.ratios(reassociate)
+        if (winner := best(ratios)) and ratios[winner] <= WORTH_A_PATCH:
+            winners.append(Choice(contest, winner, ratios[winner]))
+    chosen: list[Choice] = []
+    for choice in sorted(winners, key=lambda choice: len(choice.contest.spot.site.text)):
+        inside = [one for one in chosen if choice.contest.spot.site.encloses(one.contest.spot.site)]
+        if choice.saving > sum(one.saving for one in inside):
+            chosen = [one for one in chosen if one not in inside] + [choice]
+    remaining = sum(choice.contest.seconds * choice.ratio for choice in chosen)
+    remaining = max(remaining, whole_s - sum(choice.saving for choice in chosen))
+    return [choice for choice in chosen if choice.saving >= _LEAST_SAVING * remaining]
+
+
+def _within(candidates: Iterator[Candidate], seconds: float) -> list[Candidate]:
+    deadline, found = time.monotonic() + seconds, []
+    for candidate in candidates:
+        found.append(candidate)
+        if time.monotonic() > deadline:
+            break
+    return found
+
+
+def _variant(candidate: Candidate) -> Variant:
+    return Variant(candidate.replacement.text, candidate.replacement.definitions)
+
+
+def _is_threaded(contest: Contest) -> bool:
+    return "omp parallel" in " ".join(contest.spot.site.text.split())
