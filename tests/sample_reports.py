@@ -12,7 +12,7 @@ from hotloop.report import (
 )
 
 TARGET = Target(
-    sources=["heat.c"],
+    files=["heat.c"],
     flags=["-O3", "-march=native"],
     arguments=["2000"],
     threads=2,

@@ -9,7 +9,7 @@ from itertools import product
 import islpy as isl
 
 from hotloop.analysis import sets
-from hotloop.analysis.accesses import Private
+from hotloop.analysis.accesses import Private, Situation
 from hotloop.analysis.actions import Action
 from hotloop.analysis.reductions import reduction_in
 from hotloop.ir.index import Condition, Index, NonNegative, Zero
@@ -35,6 +35,14 @@ class Dependence:
         condition: Condition = kind(moved - source)
         ends = (self.source.name, self.source.at.keys), (self.target.name, tuple(later.values()))
         return self.instances & sets.relation(*ends, (condition,))
+
+    def least_distance(self, source: Index, target: Index) -> int | None:
+        """The least `target - source` for any values of the symbols; None if there is no least."""
+        starts = self.source.mapped_to("", (source,), Situation())
+        ends = self.target.mapped_to("", (target,), Situation())
+        distances = self.instances.apply_domain(starts).apply_range(ends).deltas()
+        least = distances.project_out_all_params().dim_min_val(0)
+        return least.to_python() if least.is_int() else None
 
     def refusal(self, consequence: str) -> Refusal:
         first, second = self.source.node.span.line, self.target.node.span.line

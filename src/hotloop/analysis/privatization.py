@@ -93,14 +93,18 @@ def _flows(
     answer = question.set_must_source(sure_writes).set_may_source(writes).compute_flow()
     flows = [
         (
-            sets.action_number(flow, isl.dim_type.in_),
-            sets.action_number(flow, isl.dim_type.out),
+            _number(flow, isl.dim_type.in_),
+            _number(flow, isl.dim_type.out),
             flow,
         )
         for flow in sets.maps_of(answer.get_may_dependence())
     ]
     outside = sets.maps_of(answer.get_may_no_source())
-    return flows, {sets.action_number(read, isl.dim_type.in_) for read in outside}
+    return flows, {_number(read, isl.dim_type.in_) for read in outside}
+
+
+def _number(instances: isl.Map, side: isl.dim_type) -> int:
+    return int(str(instances.get_tuple_name(side)).removeprefix("S"))
 
 
 def _shared_depth(actions: Sequence[Action]) -> int:

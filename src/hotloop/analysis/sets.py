@@ -206,8 +206,3 @@ def maps_of(union: isl.UnionMap) -> list[isl.Map]:
     found: list[isl.Map] = []
     union.foreach_map(found.append)
     return [one for one in found if not one.is_empty()]
-
-
-def action_number(instances: isl.Map, side: isl.dim_type) -> int:
-    """The tuple of action 3 is named `S3`."""
-    return int(str(instances.get_tuple_name(side))[1:])

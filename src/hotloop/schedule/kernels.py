@@ -85,7 +85,7 @@ def _jammed_with_lag(scope: Scope, loop: Sweep, factor: int, notes: Notes) -> Sw
     start = 0 if loop.most_trips else first_value(scope, loop)
     plain = unroll_and_jam(scope, loop, {0: factor}, start)
     chain = perfect_chain(loop)
-    is_recurrence = len(chain) == 2 and scope.inside(loop).carried_by(chain[1])
+    is_recurrence = len(chain) == 2 and not _keeps_updating(scope, chain[1]) and scope.inside(loop).carried_by(chain[1])
     # Rows of a recurrence overlap only if each lags behind the one that it depends on.
     for lag in (0, 1, 2) if is_recurrence else ():
         skewed = skew(scope, loop, lag)

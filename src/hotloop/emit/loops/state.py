@@ -74,14 +74,11 @@ class Pending:
 
     def equated(self, value: Index, target: Index) -> "Pending":
         difference = self.value(value) - target
-        involved = [key for key in self.unknown if key in difference.keys]
-        if not involved:
-            return replace(self, conditions=(*self.conditions, Zero(difference)))
-        for key in reversed(involved):
+        for key in reversed(self.unknown):
             if abs(factor := difference.factor(key)) == 1:
                 solved = self.given({key: Index.of(key) - difference * factor})
                 return replace(solved, unknown=tuple(k for k in self.unknown if k != key))
-        raise UnprintableError("a loop would have to step through a fraction of a counter")
+        return replace(self, conditions=(*self.conditions, Zero(difference)))
 
     def given(self, values: Mapping[str, Index]) -> "Pending":
         known = {key: value.substitute(values) for key, value in self.known.items()}
