@@ -59,7 +59,10 @@ def _find(scope: Scope, sweep: Sweep) -> list[Direction]:
 
 def _values_below(sweep: Sweep, number: int) -> list[Index]:
     inner = next(item for item in sweep.body if number in actions_in([item]))
-    return [sweep.values[number], *([] if isinstance(inner, Leaf) else _values_below(inner, number))]
+    return [
+        sweep.values[number],
+        *([] if isinstance(inner, Leaf) else _values_below(inner, number)),
+    ]
 
 
 def _options(
@@ -95,12 +98,17 @@ class _Search:
         for factors in sorted(product(*limits), key=lambda factors: (sum(factors[1:]), factors)):
             skews = {
                 action: sum(
-                    (row[action.number] * factor for row, factor in zip(earlier, factors, strict=False)),
+                    (
+                        row[action.number] * factor
+                        for row, factor in zip(earlier, factors, strict=False)
+                    ),
                     Index(),
                 )
                 for action in options
             }
-            skewed = {action: [base + skews[action] for base in own] for action, own in options.items()}
+            skewed = {
+                action: [base + skews[action] for base in own] for action, own in options.items()
+            }
             if found := self._extend({}, skewed):
                 values, shifts = found
                 bases = {action: value - skews[action] for action, value in values.items()}

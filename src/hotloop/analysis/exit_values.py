@@ -38,7 +38,8 @@ def exit_values(headers: Sequence[Header], context: isl.Set) -> list[ExitValue]:
 def _exits(header: Header, length: int) -> isl.Set:
     """For each entry of the loop: its time, and the first value that fails the test."""
     counting = header.counting
-    assert counting.start is not None and counting.test is not None
+    assert counting.start is not None
+    assert counting.test is not None
     key = counting.counter.key
     before = {key: Index.of(key) - counting.step}
     ran_before = AllOf(tuple(substitute_condition(c, before) for c in header.iterations))

@@ -44,10 +44,9 @@ def _fold(store: Store) -> Reduction | None:
         for operand in value.operands:
             if isinstance(operand, Reference) and _same(operand, target):
                 return Reduction(_EXTREMES[value.function], target, (target, operand))
-    if isinstance(value, Operation) and (operator := _FOLDS.get(value.operator)):
-        if old := _folded_operand(value, operator, target):
-            return Reduction(operator, target, (target, old))
-    return None
+    operator = _FOLDS.get(value.operator) if isinstance(value, Operation) else None
+    old = _folded_operand(value, operator, target) if operator else None
+    return Reduction(operator, target, (target, old)) if operator and old else None
 
 
 def _folded_operand(value: Expression, operator: str, target: Reference) -> Reference | None:

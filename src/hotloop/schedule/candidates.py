@@ -86,7 +86,7 @@ class Proposer:
         printed = notes.unless_refused(
             print_nest(model, code, f"{_in_words(notes.steps)}; {promise}.")
         )
-        return printed and Candidate(recipe, tuple(notes.steps), printed)
+        return Candidate(recipe, tuple(notes.steps), printed) if printed else None
 
 
 def best(ratios: Mapping[Candidate, float]) -> Candidate | None:

@@ -28,7 +28,7 @@ def with_threads(
     scope: Scope, items: tuple[Item, ...], reassociate: bool, notes: Notes
 ) -> tuple[Item, ...]:
     """Threads go as far out as they can, since each start and barrier costs microseconds."""
-    result = []
+    result: list[Item] = []
     for item in items:
         if isinstance(item, Leaf) or item.most_trips or not _has_much_work(scope, item):
             result.append(item)
@@ -91,7 +91,7 @@ def _in_waves(scope: Scope, sweep: Sweep, notes: Notes) -> Sweep | None:
 def with_vectors(
     scope: Scope, items: tuple[Item, ...], reassociate: bool, notes: Notes
 ) -> tuple[Item, ...]:
-    result = []
+    result: list[Item] = []
     for item in items:
         if isinstance(item, Leaf):
             result.append(item)

@@ -52,8 +52,8 @@ def tiled(scope: Scope, sweep: Sweep, size: int, notes: Notes) -> Sweep:
     is_strided = Stride.LONG in strides
     if len(chain) < 2 or not (is_strided or any(reuse(scope.model, loop) for loop in chain[:-1])):
         return sweep
-    sizes: list[int | None] = [size] * (len(chain) - 1) + [size if is_strided else 16 * size]
-    sizes = [None if level < len(chain) - 3 else one for level, one in enumerate(sizes)]
+    wishes = [size] * (len(chain) - 1) + [size if is_strided else 16 * size]
+    sizes = [None if level < len(chain) - 3 else one for level, one in enumerate(wishes)]
     kept = sizes.count(None)
     inner = notes.unless_refused(tile(scope.inside(*chain[:kept]), chain[kept], sizes[kept:]))
     if inner is None:
@@ -85,7 +85,11 @@ def _jammed_with_lag(scope: Scope, loop: Sweep, factor: int, notes: Notes) -> Sw
     start = 0 if loop.most_trips else first_value(scope, loop)
     plain = unroll_and_jam(scope, loop, {0: factor}, start)
     chain = perfect_chain(loop)
-    is_recurrence = len(chain) == 2 and not _keeps_updating(scope, chain[1]) and scope.inside(loop).carried_by(chain[1])
+    is_recurrence = (
+        len(chain) == 2
+        and not _keeps_updating(scope, chain[1])
+        and scope.inside(loop).carried_by(chain[1])
+    )
     # Rows of a recurrence overlap only if each lags behind the one that it depends on.
     for lag in (0, 1, 2) if is_recurrence else ():
         skewed = skew(scope, loop, lag)

@@ -12,11 +12,19 @@ from hotloop.machine.host import Host
 Shape = Literal["keep", "reorder", "strip", "tile", "jam", "block"]
 Spread = Literal["nothing", "loops", "statements"]
 
+_BAND_TILES: dict[int, list[tuple[int, ...]]] = {
+    1: [],
+    2: [(64, 2048)],
+    3: [(16, 32, 256), (16, 32)],
+    4: [(8, 16, 16), (4, 8)],
+}
+"""By the depth of the nest: tiles whose doubles fit in a second-level cache."""
+
 
 @dataclass(frozen=True)
 class Recipe:
     shape: Shape
-    """What becomes of each perfect nest; see `Arranger`."""
+    """What becomes of each perfect nest; see `arrange.py`."""
     sizes: tuple[int, ...] = ()
     """For `block`: the rows and columns in registers, then the rows and depth in cache."""
     spread: Spread = "loops"
@@ -35,14 +43,14 @@ class Recipe:
 def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) -> list[Recipe]:
     """One or two of each kind, the likeliest winners first, so that the rest are cut off early."""
     depth = max(action.depth for action in model.actions)
-    recipes: list[Recipe] = []
+    recipes = [Recipe("keep", split=True)]
     if depth >= 3:
         sizes = (*_register_blocks(model, host)[0], 96, 128)
         recipes += [Recipe("block", sizes), Recipe("block", sizes, spread="statements")]
     scope = Scope.of(model)
     if any(isinstance(item, Sweep) and scope.carried_by(item) for item in model.order):
-        tilings = {2: [(64, 2048)], 3: [(16, 32, 256), (16, 32)]}.get(depth, [(8, 16, 16), (4, 8)])
-        recipes += [Recipe("reorder", band_tiles=sizes) for sizes in tilings if depth > 1]
+        tilings = _BAND_TILES[min(depth, 4)]
+        recipes += [Recipe("reorder", band_tiles=sizes) for sizes in tilings]
         recipes += [Recipe("jam", (8,), band_tiles=(16, 32))] * (depth > 2)
     if depth >= 2:
         recipes += [
@@ -55,7 +63,6 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
             Recipe("tile", (32,)),
         ]
     recipes += [
-        Recipe("keep", split=True),
         Recipe("keep", fuse=True),
         Recipe("keep"),
         Recipe("reorder", spread="statements"),

@@ -16,10 +16,13 @@ def fuse(scope: Scope, first: Sweep, second: Sweep) -> Sweep | Refusal:
         c[i] = b[i - 1] + b[i + 1]
     """
     leading = {number: first.values[number] for number in actions_in([first])}
-    for lag in range(_MOST_LAG + 1):
+    lag = 0
+    while True:
         lagging = {number: second.values[number] + lag for number in actions_in([second])}
         fused = Sweep(leading | lagging, first.body + second.body)
         backwards = scope.reversed_by(fused)
         if backwards is None:
             return fused
-    return backwards.refusal("the loops cannot be fused")
+        if lag == _MOST_LAG:
+            return backwards.refusal("the loops cannot be fused")
+        lag += 1

@@ -12,7 +12,8 @@ _DEFINITIONS = {
     "HOTLOOP_APART": """\
 /* Whether two ranges, each given by its first and last element, share no memory. */
 #define HOTLOOP_APART(a, a_last, b, b_last) \\
-\t((uintptr_t)(&(a_last) + 1) <= (uintptr_t)&(b) || (uintptr_t)(&(b_last) + 1) <= (uintptr_t)&(a))""",
+\t((uintptr_t)(&(a_last) + 1) <= (uintptr_t)&(b) || \\
+\t (uintptr_t)(&(b_last) + 1) <= (uintptr_t)&(a))""",
     "hotloop_ranges": """\
 #ifndef HOTLOOP_RANGE
 /* Ranges of memory. Two clash if they overlap, one is written, and one is a row of a table. */

@@ -76,7 +76,8 @@ def relative_lines(text: str, margin: str) -> list[str]:
     for line in rest:
         body = line.lstrip(" \t")
         blank = line[: len(line) - len(body)]
-        mixed = not blank.startswith(margin) or len(set(blank + margin)) > 1 and "\t" not in margin
+        has_late_tab = "\t" in blank and " " in margin
+        mixed = not blank.startswith(margin) or has_late_tab
         extra = " " * (_width(blank) - _width(margin)) if mixed else blank[len(margin) :]
         lines.append(extra + body if body else "")
     return lines

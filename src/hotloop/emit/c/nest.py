@@ -13,7 +13,7 @@ from hotloop.emit.c.loops import LoopPrinter
 from hotloop.emit.c.memory import apart_tests, range_lines, visit_lines
 from hotloop.emit.c.names import Names
 from hotloop.emit.loops.state import UnprintableError
-from hotloop.ir.code import Code, Declare, For, Let, Run, walk_code
+from hotloop.ir.code import Code, For
 from hotloop.ir.source import Refusal
 from hotloop.ir.variables import Role, Storage, Variable
 

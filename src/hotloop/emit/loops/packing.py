@@ -70,8 +70,8 @@ def _copy(
     row = next(rows, None)
     hull = sets.without(inside.context, [*between, lanes.key]).remove_divs().simple_hull()
     (constraints,) = sets.pieces(isl.Set.from_basic_set(hull))
-    when = [part for part in constraints if loop.key not in condition_keys(part)]
-    when = list(sets.not_implied(panel.at.context, when))
+    fixed = (part for part in constraints if loop.key not in condition_keys(part))
+    when = sets.not_implied(panel.at.context, fixed)
     context = panel.at.context & sets.holds(*when)
     passes = solve(loop.key, constraints).pruned(loop.key, context)
     if row is None or not passes.lower or not passes.upper:

@@ -58,8 +58,8 @@ class Entry:
     def _rounded(self, bound: Index, sign: int) -> Index:
         """The nearest value on the stride, upwards or downwards."""
         match bound:
-            case Index(((Extreme() as atom, 1),), 0):
-                return extreme(atom.kind, (self._rounded(choice, sign) for choice in atom.choices))
+            case Index(((Extreme(kind, choices), 1),), 0):
+                return extreme(kind, (self._rounded(choice, sign) for choice in choices))
         step, distance = abs(self.step), (bound - self.phase) * sign
         remainder = distance.constant
         for atom, factor in distance.terms:
@@ -134,7 +134,8 @@ def _own_stride(sweep: Sweep, key: str, pending: Pending) -> tuple[int, Index]:
 
 def enter_block(sweep: Sweep, state: State) -> tuple[Counter, State]:
     """Counts an unrolled sweep from 0, so that the compiler sees a constant number of passes."""
-    assert sweep.unrolled_from and sweep.most_trips
+    assert sweep.unrolled_from
+    assert sweep.most_trips
     key = state.next_key
     pending = {}
     for number, one in state.pending.items():

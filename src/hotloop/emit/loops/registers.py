@@ -102,9 +102,9 @@ def around(held: Sequence[Held], block: Mapping[Counter, int], loop: Sequence[Co
             by_points.setdefault(one.register.subscripts, []).append(Copy(*ends))
         codes: list[Code] = []
         for points, body in by_points.items():
-            for counter, size in reversed(block.items()):
+            for counter, size in reversed(list(block.items())):
                 if Index.of(counter.key) in points:
-                    body = [unrolled(counter, size, body)]  # noqa: PLW2901
+                    body = [unrolled(counter, size, body)]
             codes += body
         return codes
 

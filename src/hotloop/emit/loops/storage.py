@@ -17,7 +17,7 @@ def declare_privates(items: Sequence[Item], state: State) -> tuple[list[Declare]
         for access in pending.action.accesses
         if access.private and access.private not in state.places
     )
-    places = {
+    places: dict[Private | str, Place] = {
         private: _place(private, state)
         for private in unplaced
         if not any(_fits_inside(private, item) for item in items)

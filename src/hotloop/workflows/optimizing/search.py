@@ -1,5 +1,6 @@
 """Times candidates on the nests' own data: one of each kind first, then the leader's neighbours."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from hotloop.measure.program import Program
 from hotloop.measure.sites import Variant
 from hotloop.measure.survey import Survey
 from hotloop.measure.trials import Trial, run_trials
-from hotloop.schedule.candidates import Candidate, Proposer, best
+from hotloop.schedule.candidates import TIE, Candidate, Proposer, best
 from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
 from hotloop.workflows.optimizing.abilities import THREADS, Abilities
 from hotloop.workflows.optimizing.spots import Spot
@@ -19,6 +20,7 @@ WORTH_A_PATCH = 0.93
 """The most that a nest's new time may be of its old one."""
 _LEAST_SAVING = 0.02
 """The least that a nest must save, as a share of the time that is left after the patch."""
+_NEGLIGIBLE = 0.001
 _PREPARATION_SHARE = 0.3
 _RETIMED_BELOW_S = 0.5
 
@@ -67,10 +69,13 @@ class Search:
     def run(self, spots: Sequence[Spot], budget: float) -> list[Contest]:
         deadline = time.monotonic() + budget
         contests = [Contest(s, self.survey.of(s.site).total_s, Proposer(s.model)) for s in spots]
-        running = [contest for contest in contests if self.survey.of(contest.spot.site).picks]
-        self._round(running, self._first, 0.6 * budget, "Timing {} candidates")
-        if (left := deadline - time.monotonic()) > 0.15 * budget:
-            self._round(running, self._second, left, "Timing {} variations on the best")
+        least = _NEGLIGIBLE * max((contest.seconds for contest in contests), default=0)
+        running = [c for c in contests if self.survey.of(c.spot.site).picks and c.seconds >= least]
+        self._round(running, self._first, 0.55 * budget, "Timing {} candidates")
+        for part in 0.75, 1.0:
+            if (left := deadline - time.monotonic()) < 0.15 * budget:
+                break
+            self._round(running, self._later, part * left, "Timing {} more, near the best")
         return contests
 
     def _round(
@@ -81,8 +86,7 @@ class Search:
         message: str,
     ) -> None:
         start = time.monotonic()
-        # By the square root, since a small nest needs as many candidates, but quicker ones.
-        weights = {contest: contest.seconds**0.5 for contest in contests}
+        weights = {contest: self._weight(contest) for contest in contests}
         shares = {
             contest: weight / (sum(weights.values()) or 1) for contest, weight in weights.items()
         }
@@ -91,7 +95,7 @@ class Search:
             for contest in contests
             if (found := _within(propose(contest), _PREPARATION_SHARE * seconds * shares[contest]))
         }
-        if not entries:
+        if all(self._is_settled(c, one) for c, found in entries.items() for one in found):
             return
         self.progress(message.format(sum(map(len, entries.values()))))
         left = max(seconds - 2 * (time.monotonic() - start), 0.3 * seconds)
@@ -119,12 +123,22 @@ class Search:
                 if candidate not in contest.trials or trial.outcome not in ("skipped", "slower"):
                     contest.trials[candidate] = trial
 
+    def _is_settled(self, contest: Contest, candidate: Candidate) -> bool:
+        return candidate in contest.trials and contest.trials[candidate].outcome != "skipped"
+
+    def _weight(self, contest: Contest) -> float:
+        """By a root of its time, since a small nest needs as many candidates, but quicker ones."""
+        ratio = min([1.0, *contest.ratios(self.reassociate).values()])
+        # Fusion seldom beats the best versions of the separate loops.
+        is_fusion = len(contest.spot.model.nest.body) > 1
+        return math.sqrt(contest.seconds * ratio) * (0.3 if is_fusion else 1)
+
     def _first(self, contest: Contest) -> Iterator[Candidate]:
         may_thread = self.abilities.flag == THREADS and (self.threads > 1 or _is_threaded(contest))
         recipes = first_recipes(contest.spot.model, self.host, may_thread, self.reassociate)
         return self._made(contest, recipes)
 
-    def _second(self, contest: Contest) -> Iterator[Candidate]:
+    def _later(self, contest: Contest) -> Iterator[Candidate]:
         model, ratios = contest.spot.model, contest.ratios(self.reassociate)
         leaders = [one for one in sorted(ratios, key=ratios.__getitem__)[:2] if ratios[one] < 1]
         leaders = [one for one in leaders if ratios[one] < 1.3 * ratios[leaders[0]]]
@@ -162,7 +176,8 @@ def choose(contests: Sequence[Contest], reassociate: bool, whole_s: float) -> li
     chosen: list[Choice] = []
     for choice in sorted(winners, key=lambda choice: len(choice.contest.spot.site.text)):
         inside = [one for one in chosen if choice.contest.spot.site.encloses(one.contest.spot.site)]
-        if choice.saving > sum(one.saving for one in inside):
+        apart = choice.contest.seconds - sum(one.saving for one in inside)
+        if not inside or choice.contest.seconds * choice.ratio * TIE < apart:
             chosen = [one for one in chosen if one not in inside] + [choice]
     remaining = sum(choice.contest.seconds * choice.ratio for choice in chosen)
     remaining = max(remaining, whole_s - sum(choice.saving for choice in chosen))
