@@ -1,5 +1,6 @@
 """What one statement reads and writes, and under which conditions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from hotloop.analysis.sets import conjuncts, multiple
@@ -121,11 +122,7 @@ def header_effects(node: Loop | Branch, where: Situation) -> Effects:
 
 def effects_of(node: Node, counters: frozenset[str]) -> Effects:
     """The effects of a statement, or of a loop or branch that is moved as a whole."""
-    hidden = frozenset(
-        inner.variable.key
-        for inner in walk_nodes([node])
-        if isinstance(inner, Declaration) and inner is not node
-    )
+    hidden = frozenset(variable.key for variable in _declared_within(node))
     collector = _Collector(counters, hidden)
     assigned = collector.nodes((node,), Situation(), frozenset())
     effects = collector.effects
@@ -134,6 +131,17 @@ def effects_of(node: Node, counters: frozenset[str]) -> Effects:
         effects.accesses.append(Access(variable, (), True, Situation()))
     effects.accesses = list(dict.fromkeys(effects.accesses))
     return effects
+
+
+def _declared_within(node: Node) -> Iterator[Variable]:
+    for inner in walk_nodes([node]):
+        match inner:
+            case Declaration(variable=variable) if inner is not node:
+                yield variable
+            case Loop(control=(Store(target=target), *_)):
+                # In `for (int k = ...`, the name is a declarator and not a reference.
+                if target.variable.declared_inside and target.span is None:
+                    yield target.variable
 
 
 def _inside(loop: Loop, where: Situation) -> Situation:
@@ -198,9 +206,7 @@ class _Collector:
         return frozenset() if variable.axes or self._is_ignored(variable) else frozenset([variable])
 
     def _is_ignored(self, variable: Variable) -> bool:
-        counts_inside = variable.role is Role.COUNTER and variable.declared_inside
-        named = variable.role in (Role.SYMBOL, Role.TEMPORARY)
-        return named or counts_inside or variable.key in self._ignored
+        return variable.role in (Role.SYMBOL, Role.TEMPORARY) or variable.key in self._ignored
 
     def read(self, expression: Expression, where: Situation) -> None:
         match expression:

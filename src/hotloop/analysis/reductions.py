@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hotloop.ir.expressions import Call, Expression, Operation, Reference, Store, walk_expression
-from hotloop.ir.nest import Branch, Node, Statement
+from hotloop.ir.nest import Branch, Node, Statement, own_expressions, walk_nodes
 
 _FOLDS = {"+": "+", "-": "+", "*": "*"}
 _EXTREMES = {"fmax": "max", "fmaxf": "max", "fmin": "min", "fminf": "min"}
@@ -27,6 +27,10 @@ def reduction_in(node: Node) -> Reduction | None:
         case _:
             return None
     if found is None or None in store.target.subscripts:
+        return None
+    expressions = (one for inner in walk_nodes([node]) for one in own_expressions(inner))
+    mentions = (part for expression in expressions for part in walk_expression(expression))
+    if sum(part in found.references for part in mentions) != len(found.references):
         return None
     target = store.target.variable.type
     # An integer that takes a float is rounded at each step, so its order matters altogether.

@@ -88,7 +88,7 @@ def _print(model: Model, code: Sequence[Code], summary: str) -> Replacement:
         is_statement = len(code) == 1 and isinstance(code[0], For) and not model.exit_values
         is_statement &= not unused and len(nest.body) == 1
         lines = unused + lines
-    if not is_statement or _may_capture_else(model):
+    if not is_statement or "//" in lines[-1] or _may_capture_else(model):
         lines = layout.block("", lines)
     definitions = tuple(map(layout.definition, definitions_for(lines)))
     lines.insert(0, f"/* hotloop: {summary} */")

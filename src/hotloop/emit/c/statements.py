@@ -75,10 +75,11 @@ class _Writer:
             self._visit(operand, changes, None not in expression.subscripts)
 
     def _counter(self, reference: Reference, in_subscript: bool) -> str:
-        """An affine subscript has the same value in any type; other uses keep the counter's."""
+        """An affine subscript has the same value in `long`; other uses keep the counter's."""
         value, wanted = self._run.counters[reference.variable.key], reference.variable.type
         text, kind = self._names.index(value), self._names.type_of(value)
-        if not in_subscript and (kind.kind, kind.size) != (wanted.kind, wanted.size):
+        is_wide_enough = in_subscript and kind.size == 8
+        if not is_wide_enough and (kind.kind, kind.size) != (wanted.kind, wanted.size):
             return f"(({wanted.spelling}){as_operand(text)})"
         span = reference.span or reference.name_span
         if span and self._file.data[span.start - 1 : span.start] == b"[":

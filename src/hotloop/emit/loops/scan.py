@@ -182,7 +182,8 @@ class _Scanner:
         for when, body, after in reversed(branches):
             code = (If(when, (*body, Advance(resume.key, after)), code),)
         tests, (rest,) = tests_around(self._loop(plain, entry, extra=Bounds((), ())))
-        assert isinstance(rest, For)
+        if not isinstance(rest, For):
+            raise UnprintableError("the passes after the full blocks form no loop")
         tail = guarded(tests, [replace(rest, first=Index.of(resume.key))])
         return (Let(resume, start, (*code, *tail)),)
 
