@@ -3,6 +3,7 @@
 The function is `double kernel(n, m, w, a, b, c)`. Its arrays have rows of `w` elements.
 """
 
+import re
 import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -103,7 +104,7 @@ class Kernel:
         return code if isinstance(code, Refusal) else print_nest(self.model, code, "test")
 
     def following(self, *recipes):
-        return list(Proposer(self.model).candidates(recipes))
+        return list(filter(None, map(Proposer(self.model).make, recipes)))
 
     def patched(self, replacement) -> str:
         change = Change(self.model.nest, replacement, self.preamble_at)
@@ -114,7 +115,9 @@ class Kernel:
         original = self.model.nest.file.data.decode()
         texts = [original, *(self.patched(one) for one in replacements)]
         versions = [
-            text.replace(HEAD, "")
+            # The sizes here are too small to be worth threads, but must meet them all the same.
+            re.sub(r" if\(parallel:.*", "", text)
+            .replace(HEAD, "")
             .replace("kernel(", f"kernel{number}(")
             .replace("/* the original loop */", "fallbacks++;")
             for number, text in enumerate(texts)

@@ -44,14 +44,13 @@ class Dependence:
         least = distances.project_out_all_params().dim_min_val(0)
         return least.to_python() if least.is_int() else None
 
-    def refusal(self, consequence: str) -> Refusal:
+    def refusal(self, consequence: str, remedy: str = "") -> Refusal:
         first, second = self.source.node.span.line, self.target.node.span.line
         name = f"`{self.variable.text}`"
         if self.flows:
             reason = f"line {second} reads a value of {name} that line {first} wrote earlier"
         else:
             reason = f"line {second} overwrites a value of {name} that line {first} used earlier"
-        remedy = "pass --reassociate to allow another order" if self.reduction else ""
         return Refusal(f"{consequence}: {reason}", second, remedy)
 
 

@@ -53,6 +53,12 @@ class Scope:
                 return dependence
         return None
 
+    def reversed_within(self, chain: Sequence[Sweep]) -> Dependence | None:
+        """Likewise for any of several sweeps, each inside the one before."""
+        if not chain:
+            return None
+        return self.reversed_by(chain[0]) or self.inside(chain[0]).reversed_within(chain[1:])
+
     def violation(self, items: Sequence[Item], reassociate: bool = False) -> Refusal | None:
         """Why running the items here would change a result, if it would."""
         place = {number: at for at, item in enumerate(items) for number in actions_in([item])}

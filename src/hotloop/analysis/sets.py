@@ -32,12 +32,21 @@ def within_limit(task: Callable[[], T], line: int) -> T | Refusal:
     context.reset_operations()
     try:
         return task()
-    except isl.Error as error:
-        if "operations exceeded" not in str(error):
+    except isl.Error:
+        if not _is_exhausted():
             raise
         return Refusal("its bounds and subscripts are too intricate to analyse in time", line)
     finally:
         context.set_max_operations(0)
+
+
+def _is_exhausted() -> bool:
+    """The message cannot tell: running out while reading a set is reported as a syntax error."""
+    try:
+        isl.Set("{ [x] : x > 0 }")
+    except isl.Error:
+        return True
+    return False
 
 
 def index_text(index: Index) -> str:

@@ -39,15 +39,22 @@ class Place:
 
 
 @dataclass(frozen=True)
+class Threads:
+    uneven: bool
+    """Whether they should take passes as they come, rather than equal shares."""
+    trips: tuple[Index, ...] = ()
+    least: int = 0
+    """They are started only if the product of `trips` is greater than this."""
+
+
+@dataclass(frozen=True)
 class For:
     counter: Counter
     first: Index
     last: Index
     step: int
     body: tuple["Code", ...]
-    threaded: bool = False
-    uneven: bool = False
-    """Whether threads should take passes as they come, rather than equal shares."""
+    threads: Threads | None = None
     vector: bool = False
     unrolled: bool = False
     vector_body: bool = False
@@ -64,7 +71,7 @@ class If:
 
 @dataclass(frozen=True)
 class Let:
-    """An integer variable that tells a later loop where to go on."""
+    """An integer variable: the start of a tile, or where a later loop is to go on."""
 
     counter: Counter
     value: Index

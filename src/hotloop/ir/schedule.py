@@ -74,3 +74,13 @@ def unrolled_block(sweep: Sweep) -> list[Sweep]:
     block = perfect_chain(sweep)[1:]
     is_block = block and all(inner.unrolled_from for inner in block) and is_innermost(block[-1])
     return block if is_block and not sweep.unrolled_from else []
+
+
+def is_strip(sweep: Sweep) -> bool:
+    """Whether it steps from one unrolled block to the next."""
+    below = (item for item in walk_items(sweep.body) if isinstance(item, Sweep))
+    return any(item.unrolled_from == sweep.values for item in below)
+
+
+def is_skewed(sweep: Sweep) -> bool:
+    return any(len(value.terms) > 1 for value in sweep.values.values())

@@ -1,15 +1,16 @@
 """Follows a recipe. The order of the rewrites is written here and nowhere else."""
 
 from dataclasses import replace
+from functools import partial
 
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.strides import deepest, loop_name
-from hotloop.ir.schedule import Item, Leaf, Sweep, is_innermost, nested, perfect_chain
+from hotloop.ir.schedule import Item, Leaf, Sweep, is_innermost, is_skewed, nested, perfect_chain
 from hotloop.ir.source import Refusal
 from hotloop.schedule import kernels
 from hotloop.schedule.concurrency import with_threads, with_vectors
-from hotloop.schedule.notes import Notes
+from hotloop.schedule.notes import Notes, Rewrite
 from hotloop.schedule.recipe import Recipe
 from hotloop.transforms.distribute import distribute
 from hotloop.transforms.fuse import fuse
@@ -18,10 +19,10 @@ from hotloop.transforms.split import split_at_pivots
 from hotloop.transforms.tile import strips, tile
 
 _PURPOSE = {
-    "tile": "tile",
-    "strip": "interchange",
-    "jam": "unroll_and_jam",
-    "block": "unroll_and_jam",
+    "tile": Rewrite.TILE,
+    "strip": Rewrite.INTERCHANGE,
+    "jam": Rewrite.UNROLL_AND_JAM,
+    "block": Rewrite.UNROLL_AND_JAM,
 }
 
 
@@ -32,16 +33,19 @@ def arrange(model: Model, recipe: Recipe, notes: Notes) -> tuple[Model, tuple[It
         if isinstance(split, Refusal):
             return None
         model = split
-        notes.did("split", "split loops around the one iteration that all the others depend on")
+        notes.did(
+            Rewrite.SPLIT_INDEX_SET,
+            "split loops around the one iteration that all the others depend on",
+        )
     scope, arranger, order = Scope.of(model), _Arranger(recipe, notes), model.order
     if recipe.fuse:
         order = arranger.fused(scope, order)
-        if not notes.has("fuse"):
+        if not notes.has(Rewrite.FUSE):
             return None
     order = (
         arranger.band_tiled(scope, order) if recipe.band_tiles else arranger.shaped(scope, order)
     )
-    if recipe.band_tiles and not notes.has("tile"):
+    if recipe.band_tiles and not notes.has(Rewrite.TILE):
         return None
     if recipe.shape in _PURPOSE and not notes.has(_PURPOSE[recipe.shape]):
         return None
@@ -71,12 +75,13 @@ class _Arranger:
                 joined = self._notes.unless_refused(fuse(scope, last, loop))
             if joined:
                 self._notes.did(
-                    "fuse", "fused neighbouring loops, so that they share one pass over memory"
+                    Rewrite.FUSE,
+                    "fused neighbouring loops, so that they share one pass over memory",
                 )
                 result[-1] = joined
             else:
                 result.append(loop)
-        if self._notes.has("fuse"):
+        if self._notes.has(Rewrite.FUSE):
             return tuple(result)
         return tuple(
             item
@@ -96,12 +101,12 @@ class _Arranger:
         band = self._notes.unless_refused(permutable_band(scope, sweep))
         if band is None:
             return replace(sweep, body=self.band_tiled(scope.inside(sweep), sweep.body))
-        is_skewed = _is_skewed(band)
+        has_skew = any(map(is_skewed, band))
         sizes = self._recipe.band_tiles[: len(band)]
         tiles = [strips(loop, size) for loop, size in zip(band, sizes, strict=False)]
         inside = scope.inside(*tiles)
         body = sweep
-        if is_skewed and self._recipe.shape == "jam" and is_innermost(perfect_chain(sweep)[-1]):
+        if has_skew and self._recipe.shape == "jam" and is_innermost(perfect_chain(sweep)[-1]):
             # Strips that follow the slant of the tiles are all full.
             slanted = as_perfect_nest(
                 inside,
@@ -109,12 +114,11 @@ class _Arranger:
                 + band[len(sizes) :],
             )
             body = sweep if isinstance(slanted, Refusal) else slanted
-        what = ", ".join(
-            f"{loop_name(scope.model, b)} by {s}" for b, s in zip(band, sizes, strict=False)
-        )
-        if is_skewed:
-            self._notes.did("skew", "skewed the loops, so that tiles can span several time steps")
-        self._notes.did("tile", f"tiled {what}, so that data is used again while it is in cache")
+        if has_skew:
+            self._notes.did(
+                Rewrite.SKEW, "skewed the loops, so that tiles can span several time steps"
+            )
+        kernels.note_tiles(scope, band, sizes, self._notes)
         return nested(tiles, self.shaped(inside, (body,)))
 
     def shaped(self, scope: Scope, items: tuple[Item, ...]) -> tuple[Item, ...]:
@@ -136,7 +140,7 @@ class _Arranger:
             if len(pieces) > 1:
                 name = loop_name(scope.model, loop)
                 self._notes.did(
-                    "distribute", f"gave each part of the body of {name} a loop of its own"
+                    Rewrite.DISTRIBUTE, f"gave each part of the body of {name} a loop of its own"
                 )
             parts += pieces
         return tuple(parts)
@@ -153,8 +157,12 @@ class _Arranger:
         )
         if not is_perfect or (splits and len(chain) > 1 and not chain[-2].most_trips):
             chain = chain[:-1] if is_perfect else chain
-            if changed := self._within_strips(scope, chain) or self._sunk(scope, item):
-                return changed
+            for change in (
+                partial(self._within_strips, scope, chain),
+                partial(self._sunk, scope, item),
+            ):
+                if changed := self._notes.attempt(change):
+                    return changed
         if is_perfect:
             return self._kernel(scope, item)
         inside = scope.inside(*chain)
@@ -177,14 +185,13 @@ class _Arranger:
         if isinstance(tiled, Refusal):
             return None
         *tiles, points = perfect_chain(tiled)[: count + 1]
-        inside, steps = scope.inside(*tiles), list(self._notes.steps)
+        inside = scope.inside(*tiles)
         parts = self._spread(inside, (points,))
         nests = (perfect_chain(part) for part in parts if isinstance(part, Sweep))
         if not any(len(nest) > count and is_innermost(nest[-1]) for nest in nests):
-            self._notes.steps = steps
             return None
         names = " and ".join(loop_name(scope.model, loop) for loop in cut)
-        self._notes.did("strip_mine", f"cut {names} into strips of {size}")
+        self._notes.did(Rewrite.STRIP_MINE, f"cut {names} into strips of {size}")
         return nested([*outer, *tiles], tuple(self._shaped(inside, part) for part in parts))
 
     def _sunk(self, scope: Scope, sweep: Sweep) -> Sweep | None:
@@ -192,7 +199,7 @@ class _Arranger:
         if self._recipe.shape not in ("jam", "block") or self._recipe.band_tiles:
             return None
         band = permutable_band(scope, sweep)
-        if isinstance(band, Refusal) or _is_skewed(band):
+        if isinstance(band, Refusal) or any(map(is_skewed, band)):
             return None
         perfect = as_perfect_nest(scope, band)
         if isinstance(perfect, Refusal):
@@ -213,10 +220,6 @@ class _Arranger:
         if recipe.shape == "jam" and is_hot:
             return kernels.jammed(scope, sweep, recipe.sizes[0], notes)
         return sweep
-
-
-def _is_skewed(band: list[Sweep]) -> bool:
-    return any(len(value.terms) > 1 for loop in band for value in loop.values.values())
 
 
 def _are_alike(model: Model, first: Sweep, second: Sweep) -> bool:

@@ -1,6 +1,6 @@
 """Turns recipes into source text, and chooses among the candidates that were timed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from hotloop.analysis import sets
@@ -10,34 +10,22 @@ from hotloop.emit.loops.scan import make_loops
 from hotloop.ir.code import Code, Declare, walk_code
 from hotloop.ir.source import Refusal
 from hotloop.schedule.arrange import arrange
-from hotloop.schedule.notes import Notes, Step
+from hotloop.schedule.notes import Done, Notes, Rewrite, headline
 from hotloop.schedule.recipe import Recipe
 
 TIE = 1.04
 """Times within this factor of each other count as equal."""
 
-_WORDS = {
-    "split": "split",
-    "fuse": "fused",
-    "distribute": "distributed",
-    "interchange": "interchanged",
-    "skew": "skewed",
-    "tile": "tiled",
-    "unroll_and_jam": "unrolled and jammed",
-    "vectorize": "vectorised",
-    "parallelize": "threaded",
-}
-
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     recipe: Recipe
-    steps: tuple[Step, ...]
+    steps: tuple[Done, ...]
     replacement: Replacement
 
     @property
     def reorders_sums(self) -> bool:
-        return any(step.id == "reassociate" for step in self.steps)
+        return any(step.id is Rewrite.REASSOCIATE for step in self.steps)
 
     @property
     def length(self) -> int:
@@ -48,7 +36,7 @@ class Candidate:
     @property
     def description(self) -> str:
         sizes = self.recipe.band_tiles + self.recipe.sizes
-        return _in_words(self.steps) + (f" ({', '.join(map(str, sizes))})" if sizes else "")
+        return headline(self.steps) + (f" ({', '.join(map(str, sizes))})" if sizes else "")
 
 
 class Proposer:
@@ -59,17 +47,17 @@ class Proposer:
         self.obstacles: list[Refusal] = []
         self._seen: set[Recipe | str] = set()
 
-    def candidates(self, recipes: Iterable[Recipe]) -> Iterator[Candidate]:
-        for recipe in recipes:
-            if self._is_new(recipe) and (candidate := self._make(recipe)):
-                yield candidate
-
     def _is_new(self, key: Recipe | str) -> bool:
         is_new = key not in self._seen
         self._seen.add(key)
         return is_new
 
-    def _make(self, recipe: Recipe) -> Candidate | None:
+    def candidates(self, recipes: Iterable[Recipe]) -> Iterable[Candidate]:
+        return filter(None, map(self.make, recipes))
+
+    def make(self, recipe: Recipe) -> Candidate | None:
+        if not self._is_new(recipe):
+            return None
         notes, line = Notes(obstacles=self.obstacles), self.model.nest.span.line
         arranged = sets.within_limit(lambda: arrange(self.model, recipe, notes), line)
         if not arranged or isinstance(arranged, Refusal) or not self._is_new(repr(arranged[1])):
@@ -79,12 +67,12 @@ class Proposer:
         if not code:
             return None
         _note_buffers(code, notes)
-        is_exact = not notes.has("reassociate")
+        is_exact = not notes.has(Rewrite.REASSOCIATE)
         promise = (
             "each value is computed as before" if is_exact else "sums are taken in another order"
         )
         printed = notes.unless_refused(
-            print_nest(model, code, f"{_in_words(notes.steps)}; {promise}.")
+            print_nest(model, code, f"{headline(notes.steps)}; {promise}.")
         )
         return Candidate(recipe, tuple(notes.steps), printed) if printed else None
 
@@ -97,15 +85,12 @@ def best(ratios: Mapping[Candidate, float]) -> Candidate | None:
     return min(ties, key=lambda one: (one.reorders_sums, one.length, ratios[one]))
 
 
-def _in_words(steps: Iterable[Step]) -> str:
-    done = {step.id for step in steps}
-    return ", ".join(word for rewrite, word in _WORDS.items() if rewrite in done) or "rewritten"
-
-
 def _note_buffers(code: Iterable[Code], notes: Notes) -> None:
     for buffer in (one.buffer for one in walk_code(code) if isinstance(one, Declare)):
         name = buffer.variable.text
         if buffer.whole and buffer.shape:
-            notes.did("expand_scalar", f"gave each iteration of a strip its own copy of `{name}`")
+            notes.did(
+                Rewrite.EXPAND_SCALAR, f"gave each iteration of a strip its own copy of `{name}`"
+            )
         elif buffer.suffix == "_panel":
-            notes.did("pack", f"copied the part of `{name}` in use into a contiguous panel")
+            notes.did(Rewrite.PACK, f"copied the part of `{name}` in use into a contiguous panel")

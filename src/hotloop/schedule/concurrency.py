@@ -14,7 +14,7 @@ from hotloop.ir.schedule import (
     unrolled_block,
 )
 from hotloop.ir.source import Refusal
-from hotloop.schedule.notes import Notes
+from hotloop.schedule.notes import Notes, Rewrite
 from hotloop.transforms.concurrent import parallelize, vectorize
 from hotloop.transforms.interchange import interchange
 from hotloop.transforms.tile import strips
@@ -58,7 +58,8 @@ def _threaded(scope: Scope, sweep: Sweep, reassociate: bool, notes: Notes) -> Sw
     shared = notes.unless_refused(parallelize(scope, sweep, reassociate))
     if shared:
         notes.did(
-            "parallelize", f"shared the iterations of {loop_name(scope.model, sweep)} among threads"
+            Rewrite.PARALLELIZE,
+            f"shared the iterations of {loop_name(scope.model, sweep)} among threads",
         )
         _note_reductions(scope, shared, notes)
     return shared
@@ -73,6 +74,9 @@ def _with_inner_loop_outside(scope: Scope, sweep: Sweep, notes: Notes) -> Sweep 
         whole = nested(chain[:level], (strips(loop, _CHUNK),)) if is_last else sweep
         moved = interchange(scope, whole, (level, *range(level)))
         if not isinstance(moved, Refusal):
+            name = loop_name(scope.model, loop)
+            what = f"strips of {_CHUNK} iterations of {name}" if is_last else name
+            notes.did(Rewrite.INTERCHANGE, f"moved {what} outermost, for the threads")
             return _threaded(scope, moved, False, notes)
     return None
 
@@ -84,7 +88,7 @@ def _in_waves(scope: Scope, sweep: Sweep, notes: Notes) -> Sweep | None:
     shared = notes.unless_refused(parallelize(scope.inside(waves), tiles))
     if shared is None:
         return None
-    notes.did("parallelize", "shared the tiles of each wavefront among threads")
+    notes.did(Rewrite.PARALLELIZE, "shared the tiles of each wavefront among threads")
     return replace(waves, body=(shared,))
 
 
@@ -105,7 +109,7 @@ def with_vectors(
         if len(block) < 2 and _is_mostly_contiguous(scope, item):
             vector = notes.unless_refused(vectorize(scope, item, reassociate and not block))
         if vector:
-            notes.did("vectorize", f"vectorised {loop_name(scope.model, item)}")
+            notes.did(Rewrite.VECTORIZE, f"vectorised {loop_name(scope.model, item)}")
             _note_reductions(scope, vector, notes)
         result.append(vector or item)
     return tuple(result)
@@ -118,4 +122,4 @@ def _is_mostly_contiguous(scope: Scope, sweep: Sweep) -> bool:
 
 def _note_reductions(scope: Scope, sweep: Sweep, notes: Notes) -> None:
     for dependence in scope.carried_by(sweep):
-        notes.did("reassociate", f"accumulated `{dependence.variable.text}` in another order")
+        notes.did(Rewrite.REASSOCIATE, f"accumulated `{dependence.variable.text}` in another order")

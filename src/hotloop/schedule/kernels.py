@@ -1,14 +1,15 @@
 """Shapes a perfect nest for the cache and the registers, going by its strides."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import permutations
 
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.strides import Stride, hot_accesses, loop_name, reuse, stride, traffic
 from hotloop.ir.index import NonNegative
-from hotloop.ir.schedule import Sweep, actions_in, nested, perfect_chain
+from hotloop.ir.schedule import Sweep, actions_in, is_skewed, nested, perfect_chain
 from hotloop.ir.source import Refusal
-from hotloop.schedule.notes import Notes
+from hotloop.schedule.notes import Notes, Rewrite
 from hotloop.transforms.interchange import interchange
 from hotloop.transforms.skew import skew
 from hotloop.transforms.tile import tile
@@ -21,6 +22,8 @@ SHORT = 16
 def reordered(scope: Scope, sweep: Sweep, notes: Notes) -> Sweep:
     """The legal order whose inner loops bring in the fewest cache lines."""
     chain = perfect_chain(sweep)
+    if is_skewed(chain[-1]):
+        return sweep
     costs = [_innermost_cost(scope, loop) for loop in chain]
     fixed = max(0, len(chain) - 4)
     orders = [(*range(fixed), *rest) for rest in permutations(range(fixed, len(chain)))]
@@ -29,7 +32,9 @@ def reordered(scope: Scope, sweep: Sweep, notes: Notes) -> Sweep:
             break
         if changed := notes.unless_refused(interchange(scope, sweep, order)):
             names = ", ".join(loop_name(scope.model, chain[level]) for level in order)
-            notes.did("interchange", f"put the loops in the order {names}, for shorter strides")
+            notes.did(
+                Rewrite.INTERCHANGE, f"put the loops in the order {names}, for shorter strides"
+            )
             return changed
     return sweep
 
@@ -58,7 +63,7 @@ def tiled(scope: Scope, sweep: Sweep, size: int, notes: Notes) -> Sweep:
     inner = notes.unless_refused(tile(scope.inside(*chain[:kept]), chain[kept], sizes[kept:]))
     if inner is None:
         return sweep
-    _note_tiles(scope, chain, sizes, notes)
+    note_tiles(scope, chain, sizes, notes)
     return _under(chain[:kept], inner)
 
 
@@ -67,7 +72,9 @@ def jammed(scope: Scope, sweep: Sweep, factor: int, notes: Notes) -> Sweep:
     chain = perfect_chain(sweep)
 
     def promise(level: int) -> tuple[bool, int, int]:
-        return chain[level].most_trips == factor, reuse(scope.model, chain[level]), level
+        # The strides of one counter say little about a skewed loop, which moves several.
+        reused = 0 if is_skewed(chain[-1]) else reuse(scope.model, chain[level])
+        return chain[level].most_trips == factor, reused, level
 
     for level in sorted(range(len(chain) - 1), key=promise, reverse=True):
         loop, inner = chain[level], scope.inside(*chain[:level])
@@ -75,7 +82,8 @@ def jammed(scope: Scope, sweep: Sweep, factor: int, notes: Notes) -> Sweep:
         if result:
             name = loop_name(scope.model, loop)
             notes.did(
-                "unroll_and_jam", f"did {factor} iterations of {name} at once in the inner loop"
+                Rewrite.UNROLL_AND_JAM,
+                f"did {factor} iterations of {name} at once in the inner loop",
             )
             return _under(chain[:level], result)
     return sweep
@@ -105,7 +113,9 @@ def _jammed_with_lag(scope: Scope, loop: Sweep, factor: int, notes: Notes) -> Sw
             one.flows and not one.reduction for one in scope.inside(*outer).carried_by(rows)
         ):
             if lag:
-                notes.did("skew", "let each row lag behind the one before, so that they overlap")
+                notes.did(
+                    Rewrite.SKEW, "let each row lag behind the one before, so that they overlap"
+                )
             return result
     return notes.unless_refused(plain)
 
@@ -152,10 +162,12 @@ def blocked(scope: Scope, sweep: Sweep, sizes: tuple[int, ...], notes: Notes) ->
     block = swapped and notes.unless_refused(unroll_and_jam(scope, swapped, {1: rows, 0: columns}))
     if block is None:
         return None
-    _note_tiles(scope, band, cuts, notes)
+    if order != sorted(order):
+        notes.did(Rewrite.INTERCHANGE, f"moved {loop_name(model, band[-1])} inside the others")
+    note_tiles(scope, band, cuts, notes)
     names = " by ".join(loop_name(model, loop) for loop in band[:2])
     notes.did(
-        "unroll_and_jam", f"kept a block of {rows} x {columns} results ({names}) in registers"
+        Rewrite.UNROLL_AND_JAM, f"kept a block of {rows} x {columns} results ({names}) in registers"
     )
     return _under([*outer, *tiles], replace(block, packs=True))
 
@@ -166,11 +178,11 @@ def _lane_cost(scope: Scope, loop: Sweep) -> tuple[float, float]:
     return sum(stride(*pair, loop).value for pair in writes), traffic(scope.model, loop)
 
 
-def _note_tiles(scope: Scope, chain: list[Sweep], sizes: list[int | None], notes: Notes) -> None:
+def note_tiles(scope: Scope, chain: list[Sweep], sizes: Sequence[int | None], notes: Notes) -> None:
     cut = [(loop, size) for loop, size in zip(chain, sizes, strict=False) if size]
     if cut:
         what = ", ".join(f"{loop_name(scope.model, loop)} by {size}" for loop, size in cut)
-        notes.did("tile", f"tiled {what}, so that data is used again while it is in cache")
+        notes.did(Rewrite.TILE, f"tiled {what}, so that data is used again while it is in cache")
 
 
 def _under(outer: list[Sweep], inner: Sweep) -> Sweep:

@@ -10,15 +10,9 @@ from hotloop.ir.schedule import Sweep
 from hotloop.machine.host import Host
 
 Shape = Literal["keep", "reorder", "strip", "tile", "jam", "block"]
-Spread = Literal["nothing", "loops", "statements"]
+Spread = Literal["loops", "statements"]
 
-_BAND_TILES: dict[int, list[tuple[int, ...]]] = {
-    1: [],
-    2: [(64, 2048)],
-    3: [(16, 32, 256), (16, 32)],
-    4: [(8, 16, 16), (4, 8)],
-}
-"""By the depth of the nest: tiles whose doubles fit in a second-level cache."""
+_USUAL_L1, _USUAL_L2 = 32 << 10, 512 << 10
 
 
 @dataclass(frozen=True)
@@ -45,11 +39,18 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
     depth = max(action.depth for action in model.actions)
     recipes = [Recipe("keep", split=True)]
     if depth >= 3:
-        sizes = (*_register_blocks(model, host)[0], 96, 128)
+        rows, columns = _register_blocks(model, host)[0]
+        # The panel that the blocks share takes up to half of the first-level cache.
+        sizes = (
+            rows,
+            columns,
+            96,
+            _fitting(host.l1_bytes or _USUAL_L1, 2 * columns * _size(model)),
+        )
         recipes += [Recipe("block", sizes), Recipe("block", sizes, spread="statements")]
     scope = Scope.of(model)
     if any(isinstance(item, Sweep) and scope.carried_by(item) for item in model.order):
-        tilings = _BAND_TILES[min(depth, 4)]
+        tilings = _band_tiles(model, host, depth)
         recipes += [Recipe("reorder", band_tiles=sizes) for sizes in tilings]
         recipes += [Recipe("jam", (8,), band_tiles=(16, 32))] * (depth > 2)
     if depth >= 2:
@@ -102,11 +103,31 @@ def _scaled(sizes: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
                 yield (*sizes[:position], int(size * scale), *sizes[position + 1 :])
 
 
-def _register_blocks(model: Model, host: Host) -> list[tuple[int, int]]:
-    """Shapes that fill three quarters of the vector registers, or half, with running sums."""
+def _band_tiles(model: Model, host: Host, depth: int) -> list[tuple[int, ...]]:
+    """Tiles whose footprint, with its slant, fits half of the cache; and some of whole rows."""
+    per_point = sum(one.variable.type.size for one in model.footprints if one.variable.axes) or 8
+    cache = host.l2_bytes or _USUAL_L2
+    if depth == 2:
+        return [(64, _fitting(host.l1_bytes or _USUAL_L1, per_point))]
+    if depth == 3:
+        return [(16, 32, _fitting(cache, 2 * (32 + 2 * 16) * per_point)), (16, 64)]
+    return [(8, 16, 16), (4, 8)] if depth > 3 else []
+
+
+def _fitting(cache: int, each: int) -> int:
+    """How many fit, as a power of two, and 64 at least."""
+    return 1 << max(64, cache // each).bit_length() - 1
+
+
+def _size(model: Model) -> int:
     written = (a.variable.type.size for one in model.actions for a in one.accesses if a.writes)
-    lanes = max(1, host.vector_bytes // max(written, default=8))
-    if host.vector_bytes > 32:
-        # Compilers often keep to half of such wide registers.
+    return max(written, default=8)
+
+
+def _register_blocks(model: Model, host: Host) -> list[tuple[int, int]]:
+    """Shapes that fill up to three quarters of the vector registers with running sums."""
+    lanes = max(1, host.vector_bytes // _size(model))
+    if host.vector_registers > 16 and host.vector_bytes > 32:
+        # Compilers often use only half the width of such registers.
         return [(6, 2 * lanes), (4, 2 * lanes), (8, lanes), (4, 3 * lanes), (6, lanes)]
     return [(4, 3 * lanes), (6, 2 * lanes), (4, 2 * lanes)]

@@ -30,5 +30,6 @@ def vectorize(scope: Scope, sweep: Sweep, reassociate: bool = False) -> Sweep | 
 def _obstacle(scope: Scope, sweep: Sweep, reassociate: bool, means: str) -> Refusal | None:
     carried = sorted(scope.carried_by(sweep), key=lambda dependence: bool(dependence.reduction))
     if carried and not (reassociate and carried[0].reduction):
-        return carried[0].refusal(f"its iterations cannot be shared out to {means}")
+        remedy = "pass --reassociate to allow another order" if carried[0].reduction else ""
+        return carried[0].refusal(f"its iterations cannot be shared out to {means}", remedy)
     return None

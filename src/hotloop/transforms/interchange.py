@@ -18,8 +18,5 @@ def interchange(scope: Scope, sweep: Sweep, order: Sequence[int]) -> Sweep | Ref
     if len(chain) < len(order):
         return Refusal("statements stand between the loops to be interchanged", scope.line(sweep))
     reordered = nested([chain[level] for level in order], chain[len(order) - 1].body)
-    for loop in perfect_chain(reordered)[: len(order)]:
-        if backwards := scope.reversed_by(loop):
-            return backwards.refusal("the loops cannot be interchanged")
-        scope = scope.inside(loop)
-    return reordered
+    backwards = scope.reversed_within(perfect_chain(reordered)[: len(order)])
+    return backwards.refusal("the loops cannot be interchanged") if backwards else reordered

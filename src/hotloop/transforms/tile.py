@@ -40,8 +40,5 @@ def tile(scope: Scope, sweep: Sweep, sizes: Sequence[int | None]) -> Sweep | Ref
         perfect_chain(strip)[1] if strip else loop for strip, loop in zip(cut, chain, strict=True)
     ]
     tiled = nested([*tiles, *points], chain[-1].body)
-    for loop in perfect_chain(tiled)[: len(tiles) + len(points)]:
-        if backwards := scope.reversed_by(loop):
-            return backwards.refusal("the loops cannot be tiled")
-        scope = scope.inside(loop)
-    return tiled
+    backwards = scope.reversed_within(perfect_chain(tiled)[: len(tiles) + len(points)])
+    return backwards.refusal("the loops cannot be tiled") if backwards else tiled

@@ -1,7 +1,6 @@
 """Unroll-and-jam."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from hotloop.analysis.scope import Scope
 from hotloop.ir.schedule import Sweep, is_innermost, nested, perfect_chain
@@ -32,9 +31,5 @@ def unroll_and_jam(
             Sweep(chain[level].values, (), most_trips=factor, unrolled_from=outer[level].values)
         )
     jammed = nested([*outer, *unrolled], chain[-1].body)
-    refusal = scope.violation([jammed])
-    return replace(refusal, reason=_reworded(refusal)) if refusal else jammed
-
-
-def _reworded(refusal: Refusal) -> str:
-    return "the loops cannot be unrolled and jammed:" + refusal.reason.partition(":")[2]
+    backwards = scope.reversed_within(perfect_chain(jammed))
+    return backwards.refusal("the loops cannot be unrolled and jammed") if backwards else jammed

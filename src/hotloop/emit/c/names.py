@@ -1,6 +1,6 @@
 """The names in force at one place in the new code, and the C for indices over them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -73,6 +73,12 @@ class Names:
         text = " ".join(f"{sign} {term}" for sign, term in parts)
         return text[2:] if text[0] == "+" else "-" + text[2:]
 
+    def product(self, factors: Sequence[Index]) -> str:
+        """Roughly: a `double` cannot overflow."""
+        texts = [as_operand(self.index(factor)) for factor in factors]
+        texts = [text.removeprefix("(long)") for text in texts]
+        return f"(double){' * '.join(texts)}" if len(texts) > 1 else texts[0]
+
     def condition(self, condition: Condition) -> str:
         match condition:
             case NonNegative(value) | Zero(value):
@@ -106,7 +112,7 @@ class Names:
                 added = f" - {offset[1:]}" if offset[0] == "-" else f" + {offset}"
                 offset = scaled + (added if offset != "0" else "") if scaled else offset
             elif axis.step is Step.FLAT and offset != "0" and self.type_of(subscript).size < 8:
-                offset = f"(long){as_operand(offset)}"
+                offset = f"(long){as_operand(offset)}" if subscript.terms else f"{offset}L"
             if axis.step is Step.FLAT:
                 row = as_operand(offset)
             else:

@@ -8,8 +8,8 @@ from hotloop.analysis.bounds import Bounds, bounds
 from hotloop.analysis.strides import moving_counter
 from hotloop.emit.loops.state import Pending, State, UnprintableError
 from hotloop.ir.code import Counter
-from hotloop.ir.index import Condition, Extreme, Floor, Index, extreme
-from hotloop.ir.schedule import Sweep, walk_items
+from hotloop.ir.index import Condition, Extreme, Floor, Index, Zero, extreme
+from hotloop.ir.schedule import Sweep, is_strip
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Entry:
     step: int
     phase: Index
     """The variable differs from this by a multiple of the step."""
+    outside: State
     inside: State
 
     @property
@@ -55,6 +56,16 @@ class Entry:
             return replace(found, upper=tuple(self._rounded(bound, -1) for bound in found.upper))
         return found
 
+    def plainer(self, passes: Bounds) -> Bounds:
+        """Drops the divisions from a loop within a tile, where a few idle passes cost little."""
+        if abs(self.step) > 1:
+            return passes
+        lower, upper = (
+            tuple(b for b in side if b.is_affine) for side in (passes.lower, passes.upper)
+        )
+        is_short = any(not (high - low).terms for low in lower for high in upper)
+        return Bounds(lower, upper) if is_short else passes
+
     def _rounded(self, bound: Index, sign: int) -> Index:
         """The nearest value on the stride, upwards or downwards."""
         match bound:
@@ -84,11 +95,10 @@ def enter(sweep: Sweep, state: State) -> Entry | None:
     unknown = [name for name in first.unknown if name in value.keys]
     if not unknown and set(values.values()) == {value}:
         return None
-    moving = moving_counter(first.action, sweep)
-    counter, target, step = Counter(key, moving.text if moving else "pass"), Index.of(key), 1
+    counter, target, step = Counter(key, _name(sweep, first)), Index.of(key), 1
     own = next((c for c in first.action.at.counters if [c.key] == unknown), None)
     if sweep.is_tiles:
-        counter = Counter(key, _tile_name(sweep, first, counter.name))
+        counter = Counter(key, _tile_name(sweep, first))
     elif own and abs(step := value.factor(own.key)) == 1:
         # Undoing the skew and the shift lets the statement keep its subscripts as written.
         counter, target = Counter(key, own.text, own), value.substitute({own.key: Index.of(key)})
@@ -98,19 +108,37 @@ def enter(sweep: Sweep, state: State) -> Entry | None:
     size, phase = _stride(sweep, key, list(pending.values()))
     strides = {**state.strides, **({} if phase.terms else {key: (size, phase.constant)})}
     inside = replace(state, pending=pending, keys=(*state.keys, key), strides=strides)
-    return Entry(counter, step * size, phase, inside)
+    return Entry(counter, step * size, phase, state, inside)
 
 
-def _tile_name(sweep: Sweep, first: Pending, name: str) -> str:
+def named_tile(sweep: Sweep, state: State) -> tuple[Counter, Index, State] | None:
+    """A variable for a tile that is fixed by a wavefront, and a state that uses it."""
+    first = lead(state)
+    own = sweep.values[first.action.number]
+    value, key = first.value(own), state.next_key
+    wave = next((name for name in state.keys if value.factor(name) == 1), None)
+    if not sweep.is_tiles or len(value.terms) < 2 or wave is None:
+        return None
+    renamed = {wave: Index.of(key) - value + Index.of(wave)}
+    inside = replace(
+        state,
+        pending={number: one.given(renamed) for number, one in state.pending.items()},
+        keys=(*state.keys, key),
+        strides={**state.strides, key: (own.terms[0][1], own.constant)},
+    )
+    counter = Counter(key, _tile_name(sweep, first))
+    return counter, value, inside.assuming([Zero(Index.of(key) - value)])
+
+
+def _name(sweep: Sweep, first: Pending) -> str:
+    moving = moving_counter(first.action, sweep)
+    return moving.text if moving else "pass"
+
+
+def _tile_name(sweep: Sweep, first: Pending) -> str:
     if len(sweep.values[first.action.number].terms) > 1:
         return "wave"
-    size = sweep.values[first.action.number].terms[0][1]
-    return f"{name}_block" if size <= 12 or _is_unrolled_below(sweep) else f"{name}_tile"
-
-
-def _is_unrolled_below(sweep: Sweep) -> bool:
-    below = (item for item in walk_items(sweep.body) if isinstance(item, Sweep))
-    return any(item.unrolled_from == sweep.values for item in below)
+    return _name(sweep, first) + ("_block" if is_strip(sweep) else "_tile")
 
 
 def _stride(sweep: Sweep, key: str, pending: list[Pending]) -> tuple[int, Index]:
@@ -141,7 +169,6 @@ def enter_block(sweep: Sweep, state: State) -> tuple[Counter, State]:
     for number, one in state.pending.items():
         strip = one.value(sweep.unrolled_from[number])
         pending[number] = one.equated(sweep.values[number], strip + Index.of(key))
-    moving = moving_counter(lead(state).action, sweep)
     within = Bounds((Index(),), (Index.of(sweep.most_trips - 1),)).conditions(key)
     inside = replace(state, pending=pending, keys=(*state.keys, key)).assuming(within)
-    return Counter(key, f"d{moving.text if moving else ''}"), inside
+    return Counter(key, f"d{_name(sweep, lead(state))}"), inside

@@ -9,20 +9,18 @@ from dataclasses import replace
 from math import prod
 
 from hotloop.analysis import sets
-from hotloop.analysis.accesses import Access
-from hotloop.analysis.actions import Action
 from hotloop.analysis.bounds import Bounds
 from hotloop.analysis.model import Model
-from hotloop.analysis.reductions import reduction_in
 from hotloop.analysis.scope import Scope
-from hotloop.analysis.strides import moving_counter
 from hotloop.emit.loops import registers
+from hotloop.emit.loops.folds import Fold, clauses, find_folds
 from hotloop.emit.loops.hoisting import guarded, hoisted, merged, tests_around
 from hotloop.emit.loops.packing import packed
-from hotloop.emit.loops.ranges import Entry, enter, enter_block
+from hotloop.emit.loops.ranges import Entry, enter, enter_block, named_tile
 from hotloop.emit.loops.state import Panel, Pending, State, UnprintableError
 from hotloop.emit.loops.steady import Stretch, stretches
 from hotloop.emit.loops.storage import declare_privates
+from hotloop.emit.loops.threads import threads_for
 from hotloop.ir.code import (
     Advance,
     Buffer,
@@ -36,8 +34,15 @@ from hotloop.ir.code import (
     Run,
     walk_code,
 )
-from hotloop.ir.index import Index, condition_keys
-from hotloop.ir.schedule import Item, Leaf, Sweep, actions_in, is_innermost, unrolled_block
+from hotloop.ir.index import Index
+from hotloop.ir.schedule import (
+    Item,
+    Leaf,
+    Sweep,
+    actions_in,
+    is_innermost,
+    unrolled_block,
+)
 from hotloop.ir.source import Refusal
 
 STACK_BYTES = 256 * 1024
@@ -90,47 +95,37 @@ class _Scanner:
         return guarded(conditions, (*declarations, *body)) if body else ()
 
     def _sweep(self, sweep: Sweep, state: State) -> tuple[Code, ...]:
-        folds = self._folds(sweep, state)
+        may_fold = self._reassociate and (sweep.threaded or sweep.vector)
+        folds = find_folds(self._model, sweep, state) if may_fold else []
         state = replace(state, outer=(*state.outer, sweep))
         if state.is_steady and sweep.most_trips:
             counter, inside = enter_block(sweep, state)
             return (registers.unrolled(counter, sweep.most_trips, self.items(sweep.body, inside)),)
         entry = enter(sweep, state)
         if entry is None:
-            tiled = {n: one.with_tiles_of(sweep.values[n]) for n, one in state.pending.items()}
-            return self.items(sweep.body, replace(state, pending=tiled))
-        in_memory = any(not _is_named(access, state) for _, access in folds)
+            return self._fixed(sweep, state)
+        in_memory = not all(fold.named_place(state) for fold in folds)
         if in_memory and not is_innermost(sweep):
             raise UnprintableError("a sum held in an array cannot be shared among threads")
         if abs(entry.step) == 1 and (unrolled_block(sweep) or in_memory):
             return self._split(sweep, entry, folds)
         return self._loop(sweep, entry, folds)
 
-    def _folds(self, sweep: Sweep, state: State) -> list[tuple[str, Access]]:
-        """The reductions that the sweep's threads or lanes must each do a part of."""
-        if not (self._reassociate and (sweep.threaded or sweep.vector)):
-            return []
-        folds = {}
-        for dependence in Scope.of(self._model).inside(*state.outer).carried_by(sweep):
-            for action in dependence.source, dependence.target:
-                reduction = reduction_in(action.node)
-                assert reduction is not None
-                access = next(a for a in action.accesses if a.reference == reduction.target)
-                folds[access] = reduction.operator
-        for access, operator in folds.items():
-            for pending in state.pending.values():
-                own = reduction_in(pending.action.node)
-                allowed = (None, *own.references) if own and own.operator == operator else ()
-                uses = (a for a in pending.action.accesses if a.storage == access.storage)
-                if not access.subscripts and any(use.reference not in allowed for use in uses):
-                    raise UnprintableError(f"`{access.variable.text}` is read while it is summed")
-        return [(operator, access) for access, operator in folds.items()]
+    def _fixed(self, sweep: Sweep, state: State) -> tuple[Code, ...]:
+        """A sweep with one pass needs no loop. The tile that a wavefront leaves gets a name."""
+        tiled = {n: one.with_tiles_of(sweep.values[n]) for n, one in state.pending.items()}
+        state = replace(state, pending=tiled)
+        if named := named_tile(sweep, state):
+            counter, value, inside = named
+            body = self.items(sweep.body, inside)
+            return (Let(counter, value, body),) if body else ()
+        return self.items(sweep.body, state)
 
     def _loop(
         self,
         sweep: Sweep,
         entry: Entry,
-        folds: Sequence[tuple[str, Access]] = (),
+        folds: Sequence[Fold] = (),
         extra: Bounds | None = None,
     ) -> tuple[Code, ...]:
         key, passes = entry.counter.key, entry.range(extra)
@@ -139,6 +134,8 @@ class _Scanner:
         if passes.least == passes.greatest and abs(entry.step) == 1 and not extra:
             fixed = {n: one.given({key: passes.least}) for n, one in entry.inside.pending.items()}
             return self.items(sweep.body, replace(entry.inside, pending=fixed))
+        if not is_innermost(sweep) and not unrolled_block(sweep) and not extra:
+            passes = entry.plainer(passes)
         inside = entry.inside.assuming((*passes.conditions(key), *entry.stride))
         panel = Panel(inside) if sweep.packs else inside.panel
         body = self.items(sweep.body, replace(inside, panel=panel))
@@ -146,11 +143,9 @@ class _Scanner:
             body = (*panel.code, *body)
         first, last = (passes.least, passes.greatest)[:: 1 if entry.step > 0 else -1]
         loop = For(entry.counter, first, last, entry.step, body)
-        return hoisted(_with_pragmas(loop, sweep, folds, inside))
+        return hoisted(_with_pragmas(loop, sweep, folds, entry, inside))
 
-    def _split(
-        self, sweep: Sweep, entry: Entry, folds: Sequence[tuple[str, Access]]
-    ) -> tuple[Code, ...]:
+    def _split(self, sweep: Sweep, entry: Entry, folds: Sequence[Fold]) -> tuple[Code, ...]:
         """Runs the full blocks in a loop without tests, and the passes before and after apart."""
         key, sign = entry.counter.key, entry.step
         block: dict[Counter, int] = {}
@@ -181,8 +176,8 @@ class _Scanner:
         code = ()
         for when, body, after in reversed(branches):
             code = (If(when, (*body, Advance(resume.key, after)), code),)
-        tests, (rest,) = tests_around(self._loop(plain, entry, extra=Bounds((), ())))
-        if not isinstance(rest, For):
+        tests, loops = tests_around(self._loop(plain, entry, extra=Bounds((), ())))
+        if not loops or not isinstance(rest := loops[0], For):
             raise UnprintableError("the passes after the full blocks form no loop")
         tail = guarded(tests, [replace(rest, first=Index.of(resume.key))])
         return (Let(resume, start, (*code, *tail)),)
@@ -194,7 +189,7 @@ class _Scanner:
         stretch: Stretch,
         block: dict[Counter, int],
         innermost: State,
-        folds: Sequence[tuple[str, Access]],
+        folds: Sequence[Fold],
     ) -> list[Code]:
         key = entry.counter.key
         passes = stretch.passes.conditions(key)
@@ -207,7 +202,7 @@ class _Scanner:
         body = self.items(sweep.body, replace(inside, is_steady=True))
         first, last = (stretch.passes.least, stretch.passes.greatest)[:: entry.step]
         loop = For(entry.counter, first, last, entry.step, body, vector_body=len(block) > 1)
-        return registers.around(held, block, [_with_pragmas(loop, sweep, folds, inside)])
+        return registers.around(held, block, [_with_pragmas(loop, sweep, folds, entry, inside)])
 
 
 def _leaf(leaf: Leaf, state: State) -> tuple[Code, ...]:
@@ -235,41 +230,8 @@ def _beyond(bound: Index, sign: int) -> Bounds:
     return Bounds((bound + 1,), ()) if sign > 0 else Bounds((), (bound - 1,))
 
 
-def _home(access: Access, state: State) -> Place:
-    moved = (place for reference, place in state.elements if reference == access.reference)
-    unmoved = Place(access.variable, tuple(index or Index() for index in access.subscripts))
-    return next(moved, None) or state.places.get(access.storage, unmoved)
-
-
-def _is_named(access: Access, state: State) -> bool:
-    """Whether a `reduction` clause can name it."""
-    home = _home(access, state)
-    is_plain = isinstance(home.storage, Buffer) or access.variable.text.isidentifier()
-    return (
-        is_plain
-        and not home.subscripts
-        and not (home.storage is access.variable and access.subscripts)
-    )
-
-
 def _with_pragmas(
-    loop: For, sweep: Sweep, folds: Sequence[tuple[str, Access]], state: State
+    loop: For, sweep: Sweep, folds: Sequence[Fold], entry: Entry, inside: State
 ) -> For:
-    if not all(_is_named(access, state) for _, access in folds):
-        raise UnprintableError("a sum cannot be held in one variable while the loop runs")
-    return replace(
-        loop,
-        threaded=sweep.threaded,
-        uneven=abs(loop.step) > 16
-        or any(_is_uneven(one.action, sweep) for one in state.pending.values()),
-        vector=sweep.vector,
-        reductions=tuple(dict.fromkeys((op, _home(access, state)) for op, access in folds)),
-    )
-
-
-def _is_uneven(action: Action, sweep: Sweep) -> bool:
-    """Whether the work in a pass varies, with an inner loop's bounds or with the data."""
-    counter = moving_counter(action, sweep)
-    related = (condition_keys(part) & set(action.at.keys) for part in action.at.domain)
-    is_triangular = any(counter and counter.key in keys and len(keys) > 1 for keys in related)
-    return not is_innermost(sweep) and (is_triangular or action.has_loop)
+    threads = threads_for(sweep, entry.outside) if sweep.threaded else None
+    return replace(loop, threads=threads, vector=sweep.vector, reductions=clauses(folds, inside))

@@ -1,11 +1,14 @@
 """Times candidates on the nests' own data: one of each kind first, then the leader's neighbours."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 
+from hotloop.ir.source import Refusal
 from hotloop.machine.host import Host
 from hotloop.measure.program import Program
 from hotloop.measure.sites import Variant
@@ -14,6 +17,7 @@ from hotloop.measure.trials import Trial, run_trials
 from hotloop.schedule.candidates import TIE, Candidate, Proposer, best
 from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
 from hotloop.workflows.optimizing.abilities import THREADS, Abilities
+from hotloop.workflows.optimizing.containment import contained
 from hotloop.workflows.optimizing.spots import Spot
 
 WORTH_A_PATCH = 0.93
@@ -23,6 +27,7 @@ _LEAST_SAVING = 0.02
 _NEGLIGIBLE = 0.001
 _PREPARATION_SHARE = 0.3
 _RETIMED_BELOW_S = 0.5
+_PARALLEL = re.compile(r"^\s*#\s*pragma\s+omp\s+parallel\b", re.MULTILINE)
 
 
 @dataclass(eq=False)
@@ -32,6 +37,17 @@ class Contest:
     """What the original nest takes in one run."""
     proposer: Proposer
     trials: dict[Candidate, Trial] = field(default_factory=dict)
+
+    def record(self, candidate: Candidate, trial: Trial) -> None:
+        """Two timings count alike, so that one lucky run does not choose the winner."""
+        earlier = self.trials.get(candidate)
+        if earlier and earlier.ratio and trial.outcome == "skipped":
+            return
+        if earlier and earlier.ratio and trial.outcome in ("timed", "slower"):
+            # It was cut off at about this much.
+            ratio = trial.ratio or 1.5 * earlier.ratio
+            trial = replace(earlier, ratio=math.sqrt(earlier.ratio * ratio))
+        self.trials[candidate] = trial
 
     def ratios(self, reassociate: bool) -> dict[Candidate, float]:
         return {
@@ -120,8 +136,7 @@ class Search:
         )
         for contest, found in entries.items():
             for candidate, trial in zip(found, results[contest.spot.site], strict=True):
-                if candidate not in contest.trials or trial.outcome not in ("skipped", "slower"):
-                    contest.trials[candidate] = trial
+                contest.record(candidate, trial)
 
     def _is_settled(self, contest: Contest, candidate: Candidate) -> bool:
         return candidate in contest.trials and contest.trials[candidate].outcome != "skipped"
@@ -161,9 +176,12 @@ class Search:
 
     def _made(self, contest: Contest, recipes: Iterable[Recipe]) -> Iterator[Candidate]:
         """A loop that the user gave threads keeps them, whatever is faster on this machine."""
-        for candidate in contest.proposer.candidates(recipes):
-            if THREADS in candidate.replacement.flags or not _is_threaded(contest):
-                yield candidate
+        for recipe in recipes:
+            made = contained(partial(contest.proposer.make, recipe), contest.spot.site.span.line)
+            if isinstance(made, Refusal):
+                contest.proposer.obstacles.append(made)
+            elif made and (THREADS in made.replacement.flags or not _is_threaded(contest)):
+                yield made
 
 
 def choose(contests: Sequence[Contest], reassociate: bool, whole_s: float) -> list[Choice]:
@@ -198,4 +216,4 @@ def _variant(candidate: Candidate) -> Variant:
 
 
 def _is_threaded(contest: Contest) -> bool:
-    return "omp parallel" in " ".join(contest.spot.site.text.split())
+    return _PARALLEL.search(contest.spot.site.text) is not None

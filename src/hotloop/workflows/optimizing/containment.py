@@ -1,0 +1,23 @@
+"""Keeps a fault of ours in one loop from ending the work on the others."""
+
+import logging
+from collections.abc import Callable
+from typing import TypeVar
+
+from hotloop.errors import HotloopError
+from hotloop.ir.source import Refusal
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+
+
+def contained(task: Callable[[], T], line: int) -> T | Refusal:
+    try:
+        return task()
+    except HotloopError:
+        raise
+    except Exception as error:
+        _log.debug("A fault in the work on the loop at line %d", line, exc_info=True)
+        reason = f"hotloop itself failed on it ({type(error).__name__})"
+        return Refusal(reason, line, "run with --debug, and report the traceback")

@@ -1,0 +1,137 @@
+"""Dependences, private variables, guards and the counters' last values."""
+
+import islpy as isl
+import pytest
+
+from hotloop.emit.c.names import Names
+from hotloop.transforms.interchange import interchange
+from rewriting import kernel, kernel_from, new_code
+
+COPY = "for (int j = 0; j < m; j++) for (int i = 0; i < n; i++) {};"
+
+
+def guard_text(subject):
+    return Names(subject.model.nest).all_of(subject.model.guard.tests)
+
+
+def compared(subject):
+    pairs = subject.model.guard.overlaps.pairs
+    return {"".join(sorted(region.footprint.variable.text for region in pair)) for pair in pairs}
+
+
+def swapped(subject):
+    return subject.printed(interchange(subject.scope, subject.sweep, (1, 0)))
+
+
+def test_distances_are_exact(tmp_path):
+    subject = kernel(tmp_path, COPY.format("a[(i + 2) * w + j + 1] = a[i * w + j]"), "flat")
+    (dependence,) = subject.model.dependences
+    distances = dependence.instances.deltas().project_out_all_params()
+    assert dependence.flows
+    assert distances.is_equal(isl.Set("{ S0[1, 2] }"))
+
+
+def test_even_and_odd_elements_are_independent(tmp_path):
+    subject = kernel(tmp_path, "for (int i = 0; i < n; i++) a[2 * i] = a[2 * i + 3];", "flat")
+    assert subject.model.dependences == ()
+
+
+@pytest.mark.parametrize(
+    ("statements", "result", "keys"),
+    [
+        ("x = b[i][j]; a[i][j] = x", "0", 2),
+        ("x = b[i][j]; a[i][j] = x", "x", None),
+        ("a[i][j] = x; x = b[i][j]", "0", None),
+        ("if (b[i][j] > 0) x = 1; a[i][j] = x", "0", None),
+        ("if (b[i][j] > 0) x = 1; else x = 2; a[i][j] = x", "0", 2),
+        ("if (i == 0) x = 0; x += b[i][j]; a[i][j] = x", "0", 1),
+    ],
+)
+def test_a_scalar_is_private_as_deep_as_no_value_flows(tmp_path, statements, result, keys):
+    subject = kernel(
+        tmp_path, "double x = 1; " + COPY.format(f"{{ {statements}; }}"), result=result
+    )
+    uses = [
+        a for action in subject.model.actions for a in action.accesses if a.variable.text == "x"
+    ]
+    assert {use.private and len(use.private.keys) for use in uses} == {keys}
+
+
+def test_a_pitch_smaller_than_the_width_falls_back(tmp_path):
+    subject = kernel(
+        tmp_path, COPY.format("a[i * w + j] = 0.5 * a[i * w + j] + b[i * w + j] + c[j]"), "flat"
+    )
+    assert guard_text(subject) == "m >= 1 && n >= 1 && m <= w"
+    assert compared(subject) == {"ab", "ac"}
+    assert subject.agrees(swapped(subject))
+
+
+def test_shared_rows_fall_back(tmp_path):
+    subject = kernel(tmp_path, COPY.format("a[i][j] = 0.5 * a[i][j + 1] + i"), "table")
+    assert (
+        "HOTLOOP_RANGE(ranges, a[row][0], a[row][m], HOTLOOP_ROW | HOTLOOP_WRITTEN);"
+        in swapped(subject).text
+    )
+    assert subject.agrees(swapped(subject))
+
+
+def test_an_unsigned_bound_that_could_wrap_is_tested(tmp_path):
+    body = "for (size_t i = 0; i < n - 1; i++) a[i] = b[i];"
+    assert guard_text(kernel(tmp_path, body, "flat", "size_t")) == "(long)n >= 2"
+
+
+@pytest.mark.parametrize(
+    ("declarations", "pairs"),
+    [
+        ("void f(int n, double *a, double *b)", {"ab"}),
+        ("void f(int n, double *restrict a, double *b)", set()),
+        ("void f(int n, double *a, int *b)", set()),
+        ("void f(int n, double *a, char *b)", {"ab"}),
+        ("double a[9], b[9]; void f(int n)", set()),
+        ("int n; void f(int *a, double *b)", {"an"}),
+    ],
+)
+def test_only_what_may_overlap_is_compared(tmp_path, declarations, pairs):
+    subject = kernel_from(tmp_path, declarations + " { for (int i = 0; i < n; i++) a[i] = b[i]; }")
+    assert compared(subject) == pairs
+
+
+def test_distinct_arrays_need_no_guard_and_no_second_copy(tmp_path):
+    code = """
+#define N 50
+double a[N][N], b[N][N];
+void f(void) {
+    for (int j = 0; j < N; j++)
+        for (int i = 0; i < N; i++)
+            a[i][j] = b[i][j];
+}"""
+    patch = swapped(kernel_from(tmp_path, code))
+    assert (
+        new_code(patch)
+        == "for (int i = 0; i < N; i++) for (int j = 0; j < N; j++) a[i][j] = b[i][j];"
+    )
+    assert patch.definitions == ()
+
+
+def test_counters_that_are_read_afterwards_get_their_last_values(tmp_path):
+    body = (
+        "int i = -5, j = -7; for (j = 0; j < m; j += 2) for (i = j; i < n; i++) a[i][j] = b[i][j];"
+    )
+    subject = kernel(tmp_path, body, result="1000 * i + j")
+    assert {value.counter.text for value in subject.model.exit_values} == {"i", "j"}
+    assert subject.agrees(swapped(subject))
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("for (int i = 0; i < n; i++) { if (a[i] < 0) break; b[i] = 0; }", "`break` leaves"),
+        ("while (a[0] < 9) a[0] *= 2;", "number of iterations is not known"),
+        ("for (int i = 0; i < n; i++) a[(int)b[i]] = 0;", "which elements of `a` it writes"),
+        ("void g(void); for (int i = 0; i < n; i++) g();", "calls g"),
+    ],
+)
+def test_a_refusal_has_a_reason_and_a_line(tmp_path, body, reason):
+    refusal = kernel(tmp_path, body, "flat").model
+    assert reason in refusal.reason
+    assert refusal.line == 6
