@@ -9,6 +9,7 @@ from dataclasses import replace
 from math import prod
 
 from hotloop.analysis import sets
+from hotloop.analysis.actions import Action
 from hotloop.analysis.bounds import Bounds
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
@@ -222,8 +223,24 @@ def _leaf(leaf: Leaf, state: State) -> tuple[Code, ...]:
     references = {access.reference for access in action.accesses}
     elements = tuple(element for element in state.elements if element[0] in references)
     counters = {key: pending.known[key] for key in action.at.keys}
-    run = Run(action.node, counters, variables, elements)
-    return guarded(sets.not_implied(state.context, pending.conditions), [run])
+    code = _with_short_subscripts(Run(action.node, counters, variables, elements), action)
+    return guarded(sets.not_implied(state.context, pending.conditions), [code])
+
+
+def _with_short_subscripts(run: Run, action: Action) -> Code:
+    """Names each long sum that would otherwise be repeated in many subscripts."""
+    subscripts = [index for access in action.accesses for index in access.subscripts if index]
+    named = {
+        counter: Counter(f"{counter.key}_now", counter.text)
+        for counter in action.at.counters
+        if len(run.counters[counter.key].terms) > 2
+        and sum(counter.key in index.keys for index in subscripts) > 2
+    }
+    short = {counter.key: Index.of(name.key) for counter, name in named.items()}
+    code: Code = replace(run, counters={**run.counters, **short})
+    for counter, name in reversed(named.items()):
+        code = Let(name, run.counters[counter.key], (code,))
+    return code
 
 
 def _beyond(bound: Index, sign: int) -> Bounds:
