@@ -1,6 +1,9 @@
 """`hotloop optimize`."""
 
+import os
+import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -95,12 +98,22 @@ def optimize(
 
 
 def _read_input(name: str | None) -> bytes:
-    """Our own standard input is read only on request: an idle pipe would block for ever."""
     if name is None:
-        return b""
+        return _redirected_file()
     if name == "-" and sys.stdin is None:
         raise InputError("cannot read --input -: standard input is closed")
     try:
         return sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
     except OSError as error:
         raise InputError(f"cannot read --input {name}: {error.strerror}") from error
+
+
+def _redirected_file() -> bytes:
+    """What `< FILE` gave us. A pipe is read only on request: an idle one would block for ever."""
+    with suppress(OSError):
+        if sys.stdin is not None and stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode):
+            # A shell loop may be reading its own lines from the same file.
+            start, data = sys.stdin.buffer.tell(), sys.stdin.buffer.read()
+            sys.stdin.buffer.seek(start)
+            return data
+    return b""

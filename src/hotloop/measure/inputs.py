@@ -20,6 +20,7 @@ _LANGUAGES = {
     "Python": {".py"},
 }
 _SYSTEM_HEADERS = ("/usr/include", "/usr/lib", "/usr/local/include")
+_ARGUMENTS_HINT = "; the program's own arguments go after --"
 _NOT_FILES = ("/dev/", "/proc/", "/sys/")
 
 # Conditions are ignored: another flag may take the other branch, and a spare file is harmless.
@@ -37,14 +38,18 @@ def check_sources(root: Path, sources: Sequence[Path]) -> None:
         try:
             path.stat()
         except OSError as error:
-            raise InputError(f"cannot read {source}: {error.strerror}") from error
+            hint = "" if source.suffix == ".c" else _ARGUMENTS_HINT
+            raise InputError(f"cannot read {source}: {error.strerror}{hint}") from error
         if not path.is_file() or not os.access(path, os.R_OK):
             raise InputError(f"cannot read {source}: it is not a readable file")
         for language, suffixes in _LANGUAGES.items():
             if {source.suffix, source.suffix.lower()} & suffixes:
                 raise InputError(f"{source}: {language} is not supported yet, only C")
         if source.suffix != ".c":
-            raise InputError(f"{source} is not a C source file: its name must end in .c")
+            hint = "; headers are found without being named" if source.suffix == ".h" else ""
+            raise InputError(
+                f"{source} is not a C source file: its name must end in .c{hint or _ARGUMENTS_HINT}"
+            )
 
 
 def bring_source(scratch: Scratch, source: Path) -> Path:
