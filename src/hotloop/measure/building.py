@@ -12,7 +12,7 @@ from hotloop.errors import ProgramError
 from hotloop.measure.scratch import Scratch
 from hotloop.toolchain.compiler import Compiler
 from hotloop.toolchain.elf import code_digest
-from hotloop.toolchain.flags import Flag, flag_words, parse_flags
+from hotloop.toolchain.flags import Flag, flag_words, parse_flags, with_c99
 from hotloop.toolchain.process import Stop, run_process
 
 BUILD_TIMEOUT_S = 600
@@ -67,11 +67,15 @@ class Builder:
         self._done: dict[Path, set[tuple[str, ...]]] = {}
 
     def build(
-        self, edits: Mapping[Path, bytes], flags: Sequence[str], support: Sequence[Path]
+        self,
+        edits: Mapping[Path, bytes],
+        flags: Sequence[str],
+        support: Sequence[Path],
+        strict: bool,
     ) -> Executable:
         contents = {self._scratch.mirror.name_of(path): data for path, data in edits.items()}
-        # The user's warnings are about their code, not about what we put into it.
-        users = [flag for flag in self._flags if not (edits and flag.makes_warnings_fatal)]
+        lenient = with_c99(flag for flag in self._flags if not flag.makes_warnings_fatal)
+        users = self._flags if strict else lenient
         every = [*users, *parse_flags(flags)]
         units = [self._compile_unit(unit, every, contents) for unit in self._units]
         steps = [*units, *(self._compile_support(path, every) for path in support)]

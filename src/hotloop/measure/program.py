@@ -1,5 +1,6 @@
 """The user's program, built and run in a scratch copy of their folder."""
 
+import re
 import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ DEFAULT_FLAGS = ("-O3", "-march=native")
 IDLE_LIMIT_S = 30.0
 _TAIL_LINES = 10
 _TAIL_BYTES = 2000
+_READS_STDIN = re.compile(rb"\b(scanf|getchar|stdin|STDIN_FILENO)\b")
 
 
 @dataclass(frozen=True)
@@ -94,12 +96,14 @@ class Program:
         edits: Mapping[Path, bytes] = {},
         flags: Sequence[str] = (),
         support: Sequence[Path] = (),
+        strict: bool = False,
     ) -> Executable:
         """Builds with `edits` as the contents of those files, and `flags` after the user's.
 
         `support` names C files of our own to link in; the user's flags do not reach them.
+        Our probes are not the user's code, so edits meet -Werror and C89 only if `strict`.
         """
-        return self._builder.build(edits, flags, support)
+        return self._builder.build(edits, flags, support, strict or not edits)
 
     def run(
         self,
@@ -121,9 +125,14 @@ class Program:
         files = self._scratch.undo_run()
         if not result.succeeded:
             message = self.mirror.in_users_terms(_explain(result, timeout_s))
+            if not self.target.stdin and self._seems_to_read_stdin():
+                message += "\nIts standard input was empty; --input FILE gives it one."
             crashed = result.status < 0 and result.stopped is None
             raise RunError(message, -result.status if crashed else None)
         return Run(result.wall_s, result.stdout, result.stderr, files)
+
+    def _seems_to_read_stdin(self) -> bool:
+        return any(_READS_STDIN.search((self.root / path).read_bytes()) for path in self.sources)
 
 
 def _explain(result: Finished, timeout_s: float) -> str:

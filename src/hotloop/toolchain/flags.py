@@ -13,6 +13,10 @@ _TAKES_VALUE = {
 }
 _LINKING = {"", "-l", "-L", "-u", "-z", "-T", "-Xlinker", "-rdynamic", "-pie", "-no-pie"}
 _ABI = ("-m32", "-m64", "-mx32", "-mabi=", "-mcmodel=", "-target", "--target=", "--sysroot")
+_C99_FOR = {
+    **dict.fromkeys(("-ansi", "-std=c89", "-std=c90", "-std=iso9899:1990"), "-std=c99"),
+    **dict.fromkeys(("-std=gnu89", "-std=gnu90"), "-std=gnu99"),
+}
 # We choose the outputs ourselves, and the sampler needs the symbols.
 _OURS_TO_CHOOSE = {"-o", "-c", "-s", "-Wl,-s", "-gsplit-dwarf", "-MD", "-MMD", "-MP", "-MF", "-MT"}
 
@@ -57,6 +61,15 @@ def parse_flags(words: Iterable[str]) -> tuple[Flag, ...]:
         else:
             flags.append(Flag("", word))
     return tuple(flag for flag in flags if flag.name not in _OURS_TO_CHOOSE)
+
+
+def with_c99(flags: Iterable[Flag]) -> tuple[Flag, ...]:
+    """Raises C89 to C99, but keeps what `inline` means."""
+    given = tuple(flags)
+    standards = [flag.name for flag in given if flag.name.startswith(("-std=", "-ansi"))]
+    if not standards or not (newer := _C99_FOR.get(standards[-1])):
+        return given
+    return (*given, Flag(newer), Flag("-fgnu89-inline"))
 
 
 def flag_words(flags: Iterable[Flag]) -> tuple[str, ...]:
