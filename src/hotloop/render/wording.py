@@ -74,7 +74,8 @@ def loop_facts(loop: LoopReport) -> list[Fact]:
     facts += [Fact("Change", rewrite.description) for rewrite in loop.rewrites]
     facts += [Fact("Guard", guard) for guard in loop.guards]
     for obstacle in loop.obstacles:
-        facts.append(Fact(f"Line {obstacle.line}", obstacle.reason))
+        if not (obstacle.reason in loop.reason and f"Line {obstacle.line} " in loop.reason):
+            facts.append(Fact(f"Line {obstacle.line}", obstacle.reason))
         if obstacle.remedy:
             facts.append(Fact("Remedy", obstacle.remedy))
     if loop.speedup is not None:
@@ -87,14 +88,17 @@ def loop_facts(loop: LoopReport) -> list[Fact]:
     return facts
 
 
-def speedup_facts(report: OptimizeReport) -> list[Fact]:
+def speedups(report: OptimizeReport) -> list[tuple[Speedup, int]]:
+    """Each with its number of threads. A program without threads has one timing for both."""
     if report.patch is None and report.speedup.median is None:
         return []
-    threads = report.target.threads
-    facts = [Fact("Speedup", _speedup(report.speedup, threads))]
-    if threads > 1:
-        facts.append(Fact("Speedup", _speedup(report.speedup_one_thread, 1)))
-    return facts
+    if report.target.threads == 1 or report.speedup == report.speedup_one_thread:
+        return [(report.speedup, 1)]
+    return [(report.speedup, report.target.threads), (report.speedup_one_thread, 1)]
+
+
+def speedup_facts(report: OptimizeReport) -> list[Fact]:
+    return [Fact("Speedup", _speedup(gain, threads)) for gain, threads in speedups(report)]
 
 
 def evidence_facts(report: OptimizeReport) -> list[Fact]:

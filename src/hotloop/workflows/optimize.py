@@ -1,6 +1,8 @@
 """`hotloop optimize`: measure, diagnose, rewrite, verify, and write the patch."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from hotloop import report
@@ -53,11 +55,24 @@ def optimize(
     )
     with Program(target, compiler) as program:
         result, changes = Optimization(program, host, asked, progress or _ignore).run(budget)
+    if kept := _keep_applied_patch(Path(out)):
+        note = f"The patch that an earlier run applied is now {kept}, should you want to undo it."
+        result = result.model_copy(update={"notes": [*result.notes, note]})
     result = _write(result, changes, Path(out))
     if apply and changes:
         apply_changes(target.root, changes)
         result = _write(result.model_copy(update={"applied": True}), changes, Path(out))
     return result
+
+
+def _keep_applied_patch(out: Path) -> Path | None:
+    """It may be the only way back to the user's own code."""
+    with suppress(InputError, OSError):
+        earlier = report.load(out / "report.json")
+        if isinstance(earlier, OptimizeReport) and earlier.applied:
+            names = (out / f"applied-{number}.patch" for number in count(1))
+            return (out / "hotloop.patch").rename(next(one for one in names if not one.exists()))
+    return None
 
 
 def _write(result: OptimizeReport, changes: Changes, out: Path) -> OptimizeReport:
@@ -73,7 +88,7 @@ def _write(result: OptimizeReport, changes: Changes, out: Path) -> OptimizeRepor
             # An earlier run's patch would be taken for this one's.
             path.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"Cannot write to {out}: {error.strerror}.") from error
+        raise InputError(f"cannot write to {out}: {error.strerror}") from error
     report.save(result, out / "report.json")
     report.write_atomically(out / "report.html", render_html(result).encode())
     return result

@@ -1,10 +1,12 @@
 """Says of each hot loop what was done to it and why, or what stood in the way."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from hotloop.analysis.model import Model
 from hotloop.emit.c.names import Names
 from hotloop.ir.source import Refusal
+from hotloop.render.wording import counted
 from hotloop.report import CandidateReport, LoopReport, LoopStatus, Obstacle, RewriteReport
 from hotloop.workflows.optimizing.search import WORTH_A_PATCH, Choice, Contest
 from hotloop.workflows.optimizing.spots import HotLoop
@@ -57,23 +59,28 @@ def loop_report(
 def _verdict(
     hot: HotLoop, own: list[Contest], won: list[Choice], reassociate: bool, withdrawn: str
 ) -> tuple[LoopStatus, str]:
-    tried = sum(trial.outcome != "skipped" for contest in own for trial in contest.trials.values())
+    outcomes = Counter(trial.outcome for contest in own for trial in contest.trials.values())
+    timed = outcomes["timed"] + outcomes["slower"]
     if won:
         lines = sorted(choice.contest.spot.site.span.line for choice in won)
         whole = any(choice.contest.spot.site.span.contains(hot.loop.span) for choice in won)
         where = "" if whole else f" (for the inner loop at line {' and '.join(map(str, lines))})"
-        return (
-            "optimized",
-            f"This was the best of {tried} legal versions timed on its own data{where}.",
-        )
+        rank = f"the best of {timed} legal versions" if timed > 1 else "the one legal version"
+        return "optimized", f"This was {rank} timed on its own data{where}."
+    if outcomes["wrong"]:
+        return "unchanged", "A rewrite gave other results than the original, and was dropped."
     if any(r <= WORTH_A_PATCH for contest in own for r in contest.ratios(reassociate).values()):
         return "unchanged", withdrawn or "A faster version was found, but saves too little overall."
-    if tried:
-        return "unchanged", f"None of the {tried} legal versions timed was clearly faster."
-    if hot.obstacles:
-        return "refused", f"It cannot be rewritten: {hot.obstacles[0].reason}."
-    if any(contest.proposer.obstacles for contest in own):
-        return "refused", "No rewrite that would help is legal here."
+    if outcomes["unbuildable"]:
+        return "unchanged", "No version that builds with your flags was clearly faster."
+    if timed:
+        return "unchanged", f"Nothing was clearly faster ({counted(timed, 'version')} timed)."
+    if outcomes["crashed"]:
+        return "unchanged", "Its rewrites crashed when they were tried, and were dropped."
+    if outcomes["skipped"]:
+        return "skipped", "The search ended before it was timed; a larger --budget gives it time."
+    if obstacles := hot.obstacles or [o for contest in own for o in contest.proposer.obstacles]:
+        return "refused", f"Line {obstacles[0].line} stands in the way: {obstacles[0].reason}."
     if any(contest.seconds for contest in own):
         return "unchanged", "No rewrite was found that would shorten its strides or share its work."
     return "skipped", withdrawn or "It did not run long enough to be timed."

@@ -1,35 +1,35 @@
 """The steps from a built program to a checked and timed change."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 from hotloop import report
-from hotloop.ir.outline import FunctionOutline
 from hotloop.ir.source import Refusal
 from hotloop.machine.host import Host
 from hotloop.measure.attribution import attribute
 from hotloop.measure.gain import Gain
-from hotloop.measure.program import Program, RunError
+from hotloop.measure.program import BuildError, Program, RunError
+from hotloop.measure.recording import build_recorder
 from hotloop.measure.sampling import sample
 from hotloop.measure.survey import Survey, survey
-from hotloop.measure.timing import Comparison, compare_speed
+from hotloop.render.wording import factor
 from hotloop.report import OptimizeReport
-from hotloop.verify import Recording, Verdict, check, record_reference
-from hotloop.workflows.optimizing.abilities import Abilities, find_abilities
+from hotloop.verify import record_reference
+from hotloop.workflows.optimizing.abilities import find_abilities
+from hotloop.workflows.optimizing.finals import Finalist, Finals
 from hotloop.workflows.optimizing.loop_reports import loop_report
 from hotloop.workflows.optimizing.patching import Patch
-from hotloop.workflows.optimizing.search import Choice, Contest, Search, choose
+from hotloop.workflows.optimizing.search import Choice, Contest, Search
 from hotloop.workflows.optimizing.sources import Sources
 from hotloop.workflows.optimizing.spots import HotLoop, Spot, SpotFinder
 
 Changes: TypeAlias = Mapping[Path, tuple[bytes, bytes]]
 
-TOLERANCE = 1e-9
-"""For doubles under `--reassociate`, relative to the largest value in the array."""
 SHORTEST_S = 0.0005
 """Loops that take less than this in all are lost in the noise of starting a program."""
-_LEAST_GAIN = 1.02
+_ALL_REFUSED = "No hot loop can be rewritten."
 
 
 class Optimization:
@@ -58,15 +58,23 @@ class Optimization:
         if in_loops < SHORTEST_S and profile.wall_s < 100 * SHORTEST_S and not focus:
             return self._too_short(), {}
         spots = finder.spots()
+        if not finder.loops:
+            return self._unpatched(f"No loop takes 1% of the time of {self._subject}."), {}
         if not spots:
-            why = (
-                "No hot loop can be rewritten." if finder.loops else "No loop takes 1% of the time."
-            )
-            return self._unpatched(why), {}
+            return self._unpatched(_ALL_REFUSED), {}
 
         self._progress("Recording what they compute")
         spots, surveyed = self._survey(spots)
-        if max((surveyed.of(spot.site).total_s for spot in spots), default=1) < SHORTEST_S / 2:
+        if not spots:
+            return self._unpatched(_ALL_REFUSED), {}
+        if max(surveyed.of(spot.site).total_s for spot in spots) < SHORTEST_S / 2:
+            if any(
+                hot.obstacles and hot.share * profile.wall_s > SHORTEST_S for hot in self._loops
+            ):
+                return self._unpatched(_ALL_REFUSED), {}
+            if not any(surveyed.of(spot.site).calls for spot in spots):
+                why = f"With this input, no loop of {self._subject} is ever reached."
+                return self._unpatched(why, withdrawn="It never ran."), {}
             return self._too_short(), {}
         reference = record_reference(program, [spot.site for spot in spots], threads)
         abilities = find_abilities(program, sources.uses_openmp, threads)
@@ -76,82 +84,82 @@ class Optimization:
         search = Search(
             program, surveyed, self._host, abilities, threads, asked.reassociate, self._progress
         )
-        self._contests = search.run(spots, budget or min(max(18, 6 * profile.wall_s), 180))
+        finals = Finals(
+            program,
+            reference,
+            surveyed,
+            abilities,
+            threads,
+            asked.reassociate,
+            focus,
+            self._progress,
+            self._notes.append,
+        )
+        budget = budget or min(max(18, 6 * profile.wall_s), 180)
         whole_s = profile.wall_s * (shares.function_share(focus) if focus else 1)
-        choices = choose(self._contests, asked.reassociate, whole_s)
-        if not choices:
-            return self._unpatched("No rewrite was clearly faster."), {}
+        timing_s = min(max(16, 6 * profile.wall_s), 120)
+        self._contests = search.run(spots, budget)
+        finalist = finals.run(self._contests, whole_s, timing_s)
+        if isinstance(finalist, str):
+            return self._unpatched(finalist), {}
 
-        self._progress("Checking the results against the original")
-        choices, verdict = self._checked(choices, reference, surveyed, abilities)
-        if not choices:
-            why = "The faster versions failed the check of their results."
+        if finalist.loses_by_threads:
+            self._progress("Trying without threads, which cost more than they gave")
+            chosen = [choice.contest.spot for choice in finalist.choices]
+            again = replace(search, threads=1).run(chosen, budget / 4)
+            finalist = self._better(finalist, finals.run(again, whole_s, timing_s / 2), again)
+        if not finalist.gains:
+            why = _no_gain(finalist.speed.speedup, self._subject)
             return self._unpatched(why, withdrawn=why), {}
+        return self._patched(finalist), Patch(finalist.choices).changes(program.target.root)
 
-        self._progress("Timing the patched program against the original")
-        return self._timed(choices, verdict, _flags(choices, abilities), focus, profile.wall_s)
+    @property
+    def _subject(self) -> str:
+        return f"{self._asked.function}()" if self._asked.function else "the program"
+
+    def _better(self, threaded: Finalist, serial: Finalist | str, again: list[Contest]) -> Finalist:
+        if isinstance(serial, str) or not serial.gains:
+            return threaded
+        if threaded.gains and threaded.speed.speedup.median > serial.speed.speedup.median:
+            return threaded
+        self._contests += again
+        self._notes.append("Threads cost more than they gave in this run, so none were added.")
+        return serial
 
     def _survey(self, spots: list[Spot]) -> tuple[list[Spot], Survey]:
-        """An element that only some data would have a nest write need not exist at all."""
+        """Leaves out the nests that our probes cannot watch: that is not the program's failure."""
         try:
             return spots, survey(self._program, [spot.site for spot in spots], self._asked.threads)
-        except RunError as error:
-            doubtful = [spot for spot in spots if spot.model.writes_depend_on_data]
-            if error.crash is None or not doubtful:
+        except BuildError:
+            unfit = [spot for spot in spots if not self._takes_probes(spot)]
+            reason = "it does not compile with the code that hotloop adds to record its results"
+            if not unfit:
                 raise
-        for spot in doubtful:
+        except RunError as error:
+            # An element that only some data would have a nest write need not exist at all.
+            unfit = [spot for spot in spots if spot.model.writes_depend_on_data]
             reason = "what it writes depends on the data, and could not be observed safely"
+            if error.crash is None or not unfit:
+                raise
+        for spot in unfit:
             spot.owners[0].obstacles.append(Refusal(reason, spot.site.span.line))
-        return self._survey([spot for spot in spots if spot not in doubtful])
+        return self._survey([spot for spot in spots if spot not in unfit])
 
-    def _checked(
-        self, choices: list[Choice], reference: Recording, surveyed: Survey, abilities: Abilities
-    ) -> tuple[list[Choice], Verdict]:
-        """Drops a nest that fails, and checks the rest again without it."""
-        while True:
-            variants = {choice.contest.spot.site: choice.variant for choice in choices}
-            tolerance = TOLERANCE if any(c.candidate.reorders_sums for c in choices) else None
-            flags, threads = _flags(choices, abilities), self._asked.threads
-            verdict = check(self._program, reference, surveyed, variants, flags, threads, tolerance)
-            if verdict.passed:
-                return choices, verdict
-            failed = min(verdict.mismatches, key=lambda mismatch: mismatch.site.span)
-            self._notes.append(f"A rewrite failed the check and was dropped. {failed.message}")
-            choices = [choice for choice in choices if choice.contest.spot.site != failed.site]
-            if not choices:
-                return choices, verdict
+    def _takes_probes(self, spot: Spot) -> bool:
+        try:
+            build_recorder(self._program, [spot.site])
+        except BuildError:
+            return False
+        return True
 
-    def _timed(
-        self,
-        choices: list[Choice],
-        verdict: Verdict,
-        flags: tuple[str, ...],
-        focus: FunctionOutline | None,
-        wall_s: float,
-    ) -> tuple[OptimizeReport, Changes]:
-        patch, threads = Patch(choices), self._asked.threads
-        after = focus and patch.moved(focus)
-        seconds = min(max(16, 6 * wall_s), 120)
-        speed = compare_speed(self._program, patch.contents, flags, threads, seconds, focus, after)
-        gain = speed.speedup
-        if gain.low <= 1 or gain.median < _LEAST_GAIN:
-            measured = f"{gain.median:.2f}, from {gain.low:.2f} to {gain.high:.2f}"
-            why = f"The gain of the faster loops was within the noise of the whole ({measured})."
-            return self._unpatched(why, withdrawn=why), {}
+    def _patched(self, finalist: Finalist) -> OptimizeReport:
+        verdict, flags, speed = finalist.verdict, finalist.flags, finalist.speed
         if speed.baseline_has_flags:
             self._notes.append(f"The original is faster with {flags[0]} too, and was timed so.")
-        return self._patched(choices, verdict, flags, speed), patch.changes(
-            self._program.target.root
-        )
-
-    def _patched(
-        self, choices: list[Choice], verdict: Verdict, flags: tuple[str, ...], speed: Comparison
-    ) -> OptimizeReport:
-        subject = f"{self._asked.function}()" if self._asked.function else "the program"
         return OptimizeReport(
             target=self._asked,
             outcome="patched",
-            summary=f"The patch makes {subject} {speed.speedup.median:.2f} times as fast.",
+            summary=f"The patch makes {self._subject} {factor(speed.speedup.median)} as fast.",
             build_flags=flags,
             speedup=_speedup(speed.speedup),
             # A patch without threads runs on one anyway.
@@ -168,8 +176,8 @@ class Optimization:
                 max_ulps=verdict.max_ulps,
                 max_relative_error=verdict.max_relative_error,
             ),
-            notes=self._notes,
-            loops=self._loop_reports(choices, ""),
+            notes=list(dict.fromkeys(self._notes)),
+            loops=self._loop_reports(finalist.choices, ""),
         )
 
     def _too_short(self) -> OptimizeReport:
@@ -181,7 +189,7 @@ class Optimization:
             target=self._asked,
             outcome="nothing_to_gain",
             summary=summary,
-            notes=self._notes,
+            notes=list(dict.fromkeys(self._notes)),
             loops=self._loop_reports([], withdrawn),
         )
 
@@ -192,9 +200,11 @@ class Optimization:
         ]
 
 
-def _flags(choices: Sequence[Choice], abilities: Abilities) -> tuple[str, ...]:
-    return abilities.flags_for(
-        {flag for one in choices for flag in one.candidate.replacement.flags}
+def _no_gain(gain: Gain, subject: str) -> str:
+    result = "slower" if gain.high < 1 else "no faster beyond the noise"
+    return (
+        f"Rewrites that were faster on their own made {subject} {result} "
+        f"({factor(gain.median)}, interval {factor(gain.low)} to {factor(gain.high)})."
     )
 
 

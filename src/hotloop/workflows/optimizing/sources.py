@@ -37,13 +37,14 @@ class Sources:
         found = [function for function in self.functions if function.name == name]
         if len(found) > 1:
             places = " and ".join(f"{one.file.path}:{one.span.line}" for one in found)
-            raise InputError(f"--function {name} is ambiguous: it is defined at {places}.")
+            raise InputError(f"--function {name} is ambiguous: it is defined at {places}")
         if not found:
             names = sorted({function.name for function in self.functions})
             close = get_close_matches(name, names) or names[:10]
-            raise InputError(f"No function is named {name}. Did you mean: {', '.join(close)}?")
+            hint = f". Did you mean: {', '.join(close)}?" if close else ""
+            raise InputError(f"no function is named {name}{hint}")
         if found[0].body_start is None:
-            raise InputError(f"A macro writes the body of {name}, so it cannot be timed alone.")
+            raise InputError(f"a macro writes the body of {name}, so it cannot be timed alone")
         return found[0]
 
     def reached_from(self, start: FunctionOutline) -> list[FunctionOutline]:

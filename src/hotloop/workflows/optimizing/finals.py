@@ -1,0 +1,118 @@
+"""The search's winners must build with the user's flags, pass the check, and win again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from hotloop.ir.outline import FunctionOutline
+from hotloop.measure.program import BuildError, Program
+from hotloop.measure.survey import Survey
+from hotloop.measure.timing import Comparison, compare_speed
+from hotloop.measure.trials import Trial
+from hotloop.verify import Recording, Verdict, check
+from hotloop.workflows.optimizing.abilities import THREADS, Abilities
+from hotloop.workflows.optimizing.patching import Patch
+from hotloop.workflows.optimizing.search import Choice, Contest, choose
+
+TOLERANCE = 1e-9
+"""For doubles under `--reassociate`, relative to the largest value in the array."""
+_LEAST_GAIN = 1.02
+_CLEARLY = 1.1
+
+
+@dataclass(frozen=True)
+class Finalist:
+    """A patch that passed the check and was timed against the original."""
+
+    choices: Sequence[Choice]
+    verdict: Verdict
+    flags: tuple[str, ...]
+    speed: Comparison
+
+    @property
+    def gains(self) -> bool:
+        return self.speed.speedup.low > 1 and self.speed.speedup.median >= _LEAST_GAIN
+
+    @property
+    def loses_by_threads(self) -> bool:
+        """A nest's own timing sees neither the start of the threads nor their effect on others."""
+        alone, together = self.speed.one_thread, self.speed.speedup.median
+        if alone is None or THREADS not in self.flags or self.speed.baseline_has_flags:
+            return False
+        return alone.low > max(1, together) and alone.median > _CLEARLY * together
+
+
+@dataclass(frozen=True)
+class Finals:
+    program: Program
+    reference: Recording
+    survey: Survey
+    abilities: Abilities
+    threads: int
+    reassociate: bool
+    focus: FunctionOutline | None
+    progress: Callable[[str], None]
+    note: Callable[[str], None]
+
+    def run(self, contests: Sequence[Contest], whole_s: float, seconds: float) -> Finalist | str:
+        """The patch, timed for about `seconds`, or a sentence on why there is none."""
+        choices = self._buildable(contests, whole_s)
+        if not choices:
+            return "No rewrite was clearly faster."
+        self.progress("Checking the results against the original")
+        choices, verdict = self._checked(choices)
+        if not choices:
+            return "The faster versions failed the check of their results."
+        self.progress("Timing the patched program against the original")
+        patch, flags, focus = Patch(choices), self._flags(choices), self.focus
+        after = focus and patch.moved(focus)
+        speed = compare_speed(
+            self.program, patch.contents, flags, self.threads, seconds, focus, after
+        )
+        return Finalist(choices, verdict, flags, speed)
+
+    def _buildable(self, contests: Sequence[Contest], whole_s: float) -> list[Choice]:
+        """Candidates were timed without the user's -Werror or C89, which their build will have."""
+        while choices := choose(contests, self.reassociate, whole_s):
+            if not (together := self._complaint(choices)):
+                break
+            # Where only their combination fails, the last one goes.
+            alone = ((one, text) for one in choices if (text := self._complaint([one])))
+            culprit, complaint = next(alone, (choices[-1], together))
+            culprit.contest.trials[culprit.candidate] = Trial(None, "unbuildable")
+            self.note(
+                f"A faster version of the loop at {culprit.contest.spot.site.place} was dropped, "
+                f"since it does not build with your flags: {complaint}."
+            )
+        return choices
+
+    def _complaint(self, choices: Sequence[Choice]) -> str | None:
+        try:
+            self.program.build(Patch(choices).contents, self._flags(choices), strict=True)
+        except BuildError as error:
+            return (error.output.partition("error: ")[2] or str(error)).partition("\n")[0]
+        return None
+
+    def _checked(self, choices: list[Choice]) -> tuple[list[Choice], Verdict]:
+        """Drops a nest that fails, and checks the rest again without it."""
+        while True:
+            variants = {choice.contest.spot.site: choice.variant for choice in choices}
+            tolerance = TOLERANCE if any(c.candidate.reorders_sums for c in choices) else None
+            flags = self._flags(choices)
+            verdict = check(
+                self.program, self.reference, self.survey, variants, flags, self.threads, tolerance
+            )
+            if verdict.passed:
+                return choices, verdict
+            failed = min(verdict.mismatches, key=lambda mismatch: mismatch.site.span)
+            self.note(f"A rewrite failed the check and was dropped. {failed.message}")
+            for choice in choices:
+                if choice.contest.spot.site == failed.site:
+                    choice.contest.trials[choice.candidate] = Trial(None, "wrong")
+            choices = [choice for choice in choices if choice.contest.spot.site != failed.site]
+            if not choices:
+                return choices, verdict
+
+    def _flags(self, choices: Sequence[Choice]) -> tuple[str, ...]:
+        return self.abilities.flags_for(
+            {flag for one in choices for flag in one.candidate.replacement.flags}
+        )
