@@ -123,7 +123,7 @@ def _build(
     function: FunctionOutline | None,
 ) -> Executable:
     if function is None:
-        return program.build(edits, flags)
+        return program.build(edits, flags, strict=True)
     if function.body_start is None:
         raise InputError(
             f"{function.file.path}:{function.span.line}: a macro writes the opening brace of "
