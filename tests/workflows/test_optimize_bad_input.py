@@ -10,6 +10,7 @@ import pytest
 
 from hotloop.cli import progress
 from hotloop.measure import program
+from hotloop.workflows.optimizing import run
 from optimizing import PROGRAM
 
 WITH_UNISTD = "#include <unistd.h>\n" + PROGRAM
@@ -42,7 +43,9 @@ def test_a_program_that_waits_for_ever(project, monkeypatch):
     assert "seems to hang" in outcome.message
 
 
-def test_a_run_too_short_to_measure(project):
+def test_a_run_too_short_to_measure(project, monkeypatch):
+    # On a busy machine, even this program may take longer than the real limit.
+    monkeypatch.setattr(run, "SHORTEST_S", 5.0)
     project.write(PROGRAM.replace("t < 40", "t < 1"))
     report = project.optimize("--", "4").report
     assert (report["outcome"], report["patch"]) == ("too_short", None)
