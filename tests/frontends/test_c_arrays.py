@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import pytest
-from c_reading import read
 
+from c_reading import read
 from hotloop.ir.variables import Role, Storage
 
 IJ = "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++)"

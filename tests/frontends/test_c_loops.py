@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import pytest
-from c_reading import View, parsed, read
 
+from c_reading import View, parsed, read
 from hotloop.ir.expressions import Call, Operation
 from hotloop.ir.nest import Branch, Declaration, Jump, walk_nodes
 from hotloop.ir.variables import Role, Storage
@@ -194,7 +194,7 @@ def test_pure_calls(tmp_path: Path) -> None:
         ("((long *)a)[i] = 0;", "reads `a` through a pointer of another type"),
         ("static int calls;", "declares the static or external variable `calls`"),
         ("double t[i + 1];", "declares the variable-length array `t`"),
-        ("double t[2] = {0};", "declares `t` with an initialiser list"),
+        ("double t[2] = {i};", "declares `t` with an initialiser list"),
         ("typedef int t;", "declares a type or a function"),
         ("a[i] = __LINE__;", "uses `__LINE__`, which changes when the text moves"),
         ("double t; a[i] = sizeof t;", "takes a size that mentions `t`"),

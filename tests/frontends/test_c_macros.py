@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import pytest
-from c_reading import View, read
 
+from c_reading import View, read
 from hotloop.ir.nest import Statement, walk_nodes
 
 
@@ -79,7 +79,7 @@ def test_spans(
     [
         ("TWO a[i] = 0; a[j] = 1", "TWO;", "has a macro that stands for more than one statement"),
         ("EACH(k) for (int k = 0; k < n; k++)", "EACH(k) a[k] = 0;", "has a loop that a macro"),
-        ("ONCE(x) do { x; } while (0)", "ONCE(a[i] = 0);", "has a loop that a macro writes"),
+        ("TRACE(x) do { (void)(x); } while (0)", "TRACE(a[i]);", "has a loop that a macro writes"),
         ("LOG(x)", "LOG(a[i]); a[i] = 0;", "uses the macro `LOG`, which stands for nothing"),
     ],
 )

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+
 from c_reading import parsed, read
 
 NEST = "for (i = 0; i < n; i++) for (j = 0; j < n; j++) { t = a[i][j]; a[i][j] = t * t; }"

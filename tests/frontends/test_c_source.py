@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import pytest
-from c_reading import View, parsed, read
 
+from c_reading import View, parsed, read
 from hotloop.frontends.c import CSource, parse
 from hotloop.ir.source import Refusal
 

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from hotloop.analysis.sets import conjuncts, multiple
 from hotloop.ir.expressions import Expression, Operation, Reference, Store, children
-from hotloop.ir.index import Condition, Index, NonNegative, negation, substitute_condition
+from hotloop.ir.index import (
+    Condition,
+    Index,
+    NonNegative,
+    condition_keys,
+    negation,
+    substitute_condition,
+)
 from hotloop.ir.nest import (
     Branch,
     Counting,
@@ -90,15 +97,24 @@ def iteration_conditions(counting: Counting | None) -> tuple[Condition, ...] | N
     return (*conjuncts(NonNegative(travelled)), *conjuncts(counting.test), *stride)
 
 
-def is_left_early(loop: Loop) -> bool:
-    def jumps(nodes: tuple[Node, ...]) -> bool:
-        return any(
-            isinstance(node, Jump)
-            or (isinstance(node, Branch) and jumps(node.then + node.otherwise))
-            for node in nodes
-        )
+def early_jumps(nodes: tuple[Node, ...], is_last: bool = True) -> Iterator[Jump]:
+    """The jumps in a loop's body, except a `continue` that has nothing left to skip."""
+    for node in nodes:
+        ends = is_last and node is nodes[-1]
+        if isinstance(node, Jump) and not (ends and node.kind == "continue"):
+            yield node
+        elif isinstance(node, Branch):
+            yield from early_jumps(node.then, ends)
+            yield from early_jumps(node.otherwise, ends)
 
-    return jumps(loop.body)
+
+def is_left_early(loop: Loop) -> bool:
+    return any(early_jumps(loop.body))
+
+
+def has_continue(node: Node) -> bool:
+    """Whether a statement of a loop that is not left early jumps to the end of the iteration."""
+    return any(early_jumps((node,), is_last=False))
 
 
 def header_effects(node: Loop | Branch, where: Situation) -> Effects:
@@ -138,10 +154,21 @@ def _declared_within(node: Node) -> Iterator[Variable]:
         match inner:
             case Declaration(variable=variable) if inner is not node:
                 yield variable
-            case Loop(control=(Store(target=target), *_)):
+            case Loop(control=(start, *_)):
                 # In `for (int k = ...`, the name is a declarator and not a reference.
-                if target.variable.declared_inside and target.span is None:
-                    yield target.variable
+                for target in _certain_targets(start):
+                    if target.variable.declared_inside and target.span is None:
+                        yield target.variable
+
+
+def _certain_targets(expression: Expression) -> Iterator[Reference]:
+    match expression:
+        case Store():
+            yield expression.target
+            yield from _certain_targets(expression.value)
+        case Operation(operator="," | "cast"):
+            for operand in expression.operands:
+                yield from _certain_targets(operand)
 
 
 def _inside(loop: Loop, where: Situation) -> Situation:
@@ -159,6 +186,8 @@ class _Collector:
         self.effects = Effects()
         self._ignored = counters | hidden
         self._assigned: frozenset[Variable] = frozenset()
+        self._unbounded: frozenset[str] = frozenset()
+        """The counters of the loops around, where their bounds depend on data."""
 
     def nodes(
         self, nodes: tuple[Node, ...], where: Situation, assigned: frozenset[Variable]
@@ -170,13 +199,10 @@ class _Collector:
                 self.effects.facts += [(where, fact) for fact in node.facts]
             match node:
                 case Statement(expression=expression):
-                    self.read(expression, where)
-                    while isinstance(expression, Store):
-                        assigned |= self._scalar(expression.target.variable)
-                        expression = expression.value
+                    assigned = self._evaluate(expression, where, assigned)
                 case Declaration(variable=variable, value=value) if value is not None:
                     self.read(value, where)
-                    self._record(Reference(variable), True, where)
+                    self._record(Reference(variable, (None,) * len(variable.axes)), True, where)
                     assigned |= self._scalar(variable)
                 case Branch():
                     self.read(node.test, where)
@@ -184,23 +210,42 @@ class _Collector:
                     other = self.nodes(node.otherwise, where.given(node.condition, False), assigned)
                     assigned = then & other
                 case Loop():
-                    self._loop(node, where, assigned)
+                    assigned = self._loop(node, where, assigned)
         return assigned
 
-    def _loop(self, loop: Loop, where: Situation, assigned: frozenset[Variable]) -> None:
-        inside = _inside(loop, where)
-        if loop.counting:
-            assigned |= self._scalar(loop.counting.counter)
-            self._record(Reference(loop.counting.counter), True, where)
-        if iteration_conditions(loop.counting) is not None:
+    def _evaluate(
+        self, expression: Expression, where: Situation, assigned: frozenset[Variable]
+    ) -> frozenset[Variable]:
+        if isinstance(expression, Operation) and expression.operator == ",":
+            for operand in expression.operands:
+                assigned = self._evaluate(operand, where, assigned)
+            return assigned
+        self._assigned = assigned
+        self.read(expression, where)
+        return assigned.union(*(self._scalar(one.variable) for one in _certain_targets(expression)))
+
+    def _loop(
+        self, loop: Loop, where: Situation, assigned: frozenset[Variable]
+    ) -> frozenset[Variable]:
+        inside, repeated = _inside(loop, where), loop.control
+        if repeated and any(_certain_targets(repeated[0])):
+            # The front end puts a store first only if it starts the loop, and so runs once.
+            assigned, repeated = self._evaluate(repeated[0], where, assigned), repeated[1:]
+        around = self._unbounded
+        limits = iteration_conditions(loop.counting)
+        if loop.counting and (not limits or any(condition_keys(one) & around for one in limits)):
+            self._unbounded |= {loop.counting.counter.key}
+        if limits is not None:
             self.effects.facts += header_effects(loop, where).facts
         else:
             self.effects.facts += [(inside, fact) for fact in loop.facts]
         self._assigned = assigned
         header = Situation(where.when, inside.inner_counters, certain=False)
-        for expression in loop.control:
+        for expression in repeated:
             self.read(expression, header)
         self.nodes(loop.body, inside, assigned)
+        self._unbounded = around
+        return assigned
 
     def _scalar(self, variable: Variable) -> frozenset[Variable]:
         return frozenset() if variable.axes or self._is_ignored(variable) else frozenset([variable])
@@ -238,6 +283,7 @@ class _Collector:
             return
         if not writes and variable in self._assigned:
             return
+        subscripts = tuple(None if s and s.keys & self._unbounded else s for s in subscripts)
         # Nothing keeps an opaque column of a flat array inside its row.
         if None in subscripts and any(axis.step is Step.FLAT for axis in variable.axes):
             subscripts = (None,) * len(subscripts)

@@ -9,6 +9,7 @@ from hotloop.analysis.accesses import (
     Access,
     Effects,
     Situation,
+    early_jumps,
     effects_of,
     header_effects,
     is_left_early,
@@ -121,8 +122,7 @@ def find_obstacle(nest: Nest) -> Refusal | None:
                 if isinstance(part, Unknown):
                     return Refusal(part.reason, part.span.line, "move it out of the loop")
     for node in nest.body:
-        if isinstance(node, Loop) and is_left_early(node):
-            jump = next(inner for inner in walk_nodes([node]) if isinstance(inner, Jump))
+        if isinstance(node, Loop) and (jump := next(early_jumps(node.body), None)):
             reason = f"`{jump.kind}` leaves an iteration early"
             return Refusal(reason, jump.span.line, "put the rest of the body under an `if`")
         if isinstance(node, Loop) and iteration_conditions(node.counting) is None:
@@ -147,6 +147,8 @@ def cut(nest: Nest) -> Parts | Refusal:
 def _cut_nodes(nodes: tuple[Node, ...], at: Position, parts: Parts) -> tuple[Item, ...]:
     items: list[Item] = []
     for node in nodes:
+        if isinstance(node, Jump):  # A `continue` with nothing left to skip.
+            continue
         here = replace(at, time=(*at.time, Index.of(len(parts.effects))))
         if isinstance(node, Declaration):
             parts.declared_depth[node.variable.key] = len(at.counters)

@@ -12,7 +12,7 @@ from hotloop.analysis.footprints import Footprint
 from hotloop.ir.index import ALWAYS, NEVER
 from hotloop.ir.nest import Nest
 from hotloop.ir.source import Refusal
-from hotloop.ir.variables import ScalarType, Storage
+from hotloop.ir.variables import Role, ScalarType, Storage
 
 _POINTER = ScalarType("pointer", 0, "")
 _APART = (
@@ -54,9 +54,15 @@ def suspects(nest: Nest, footprints: Sequence[Footprint]) -> list[tuple[Footprin
         for variable in nest.invariants
         if variable.text not in named
     ]
+    # A pointer may lead to a global counter, which the new loops no longer keep up to date.
+    counters = [
+        Footprint(variable, everywhere, everywhere, everywhere, nest.span.line)
+        for variable in nest.variables.values()
+        if variable.role is Role.COUNTER and variable.text not in named
+    ]
     pairs = [
         (first, second)
-        for first, second in combinations([*footprints, *loaded], 2)
+        for first, second in combinations([*footprints, *loaded, *counters], 2)
         if (first.is_written or second.is_written) and _may_overlap(first, second, nest)
     ]
     return pairs + [(one, one) for one in footprints if one.is_written and one.table_depth]

@@ -59,7 +59,7 @@ def _build(nest: Nest) -> Model | Refusal:
     parts = cut(nest)
     if isinstance(parts, Refusal):
         return parts
-    actions = privatized(parts.actions, parts.declared_depth)
+    actions = privatized(parts.actions, parts.declared_depth, nest.variables)
     touched = footprints(actions)
     counters = {header.counting.counter for header in parts.headers}
     for footprint in touched:
@@ -67,6 +67,9 @@ def _build(nest: Nest) -> Model | Refusal:
         if footprint.variable in counters:
             reason = f"`{name}` counts both fixed and data-dependent loops, and is read afterwards"
             return Refusal(reason, footprint.line, "give each loop a counter of its own")
+        if footprint.variable.declared_inside:
+            reason = f"`{name}` is declared in the loop, and may be read before it is assigned"
+            return Refusal(reason, footprint.line, "give it a value where it is declared")
         if footprint.is_written and footprint.opaque_axes and not _is_bounded(footprint):
             reason = f"which elements of `{name}` it writes is not known before the loop runs"
             return Refusal(reason, footprint.line)

@@ -15,10 +15,15 @@ from hotloop.analysis import sets
 from hotloop.analysis.accesses import Private
 from hotloop.analysis.actions import Action
 from hotloop.ir.index import Index, Zero
-from hotloop.ir.variables import Storage, Variable
+from hotloop.ir.variables import Step, Storage, Variable
+
+MOST_ELEMENTS = 256
+"""Of an array that is declared before the nest. Its copies lie on the threads' stacks."""
 
 
-def privatized(actions: Sequence[Action], declared_depth: Mapping[str, int]) -> list[Action]:
+def privatized(
+    actions: Sequence[Action], declared_depth: Mapping[str, int], variables: Mapping[str, Variable]
+) -> list[Action]:
     users: dict[Variable, dict[int, Action]] = defaultdict(dict)
     for action in actions:
         for access in action.accesses:
@@ -26,6 +31,7 @@ def privatized(actions: Sequence[Action], declared_depth: Mapping[str, int]) -> 
     copies = {
         (number, variable): private
         for variable, using in users.items()
+        if variable.key in declared_depth or _may_be_copied(variable, variables)
         for private in _lives(variable, using, declared_depth.get(variable.key))
         for number in private.actions
     }
@@ -41,16 +47,33 @@ def privatized(actions: Sequence[Action], declared_depth: Mapping[str, int]) -> 
     ]
 
 
+def _may_be_copied(variable: Variable, variables: Mapping[str, Variable]) -> bool:
+    """Whether it is a local scalar, or a small local array, that is dead after the nest."""
+    if variable.live_after or not variable.axes:
+        return not variable.live_after and variable.storage is Storage.PRIVATE
+    # A size such as `sizeof d / sizeof d[0]` cannot declare another `d`.
+    values = {
+        key: one.value
+        for key, one in variables.items()
+        if one.value is not None and one.text.isidentifier()
+    }
+    count = 1
+    for axis in variable.axes:
+        extent = axis.extent and axis.extent.substitute(values)
+        if extent is None or extent.terms or axis.member or axis.step is not Step.NESTED:
+            return False
+        count *= extent.constant
+    return variable.text.isidentifier() and count <= MOST_ELEMENTS
+
+
 def _lives(variable: Variable, users: dict[int, Action], declared: int | None) -> list[Private]:
-    if declared is None and (variable.live_after or variable.storage is not Storage.PRIVATE):
-        return []
     if declared is None and not any(
         a.writes and a.variable == variable for one in users.values() for a in one.accesses
     ):
         return []
-    if variable.axes:
+    if variable.axes and declared is not None:
         keys = next(iter(users.values())).at.keys[:declared]
-        return [] if declared is None else [Private(variable, frozenset(users), keys)]
+        return [Private(variable, frozenset(users), keys)]
     flows, reading_outside = _flows(variable, users, declared or 0)
     groups = {number: frozenset([number]) for number in users}
     for source, target, _ in flows:
@@ -82,10 +105,11 @@ def _flows(
         for access in action.accesses:
             if access.variable != variable:
                 continue
-            touched = isl.UnionMap.from_map(action.mapped_to("cell", copy, access.situation))
+            cell = (*copy, *access.subscripts)
+            touched = isl.UnionMap.from_map(action.mapped_to("cell", cell, access.situation))
             if not access.writes:
                 reads = reads.union(touched)
-            elif access.situation.certain:
+            elif access.situation.certain and None not in cell:
                 sure_writes = sure_writes.union(touched)
             else:
                 writes = writes.union(touched)

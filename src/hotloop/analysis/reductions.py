@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
-from hotloop.ir.expressions import Call, Expression, Operation, Reference, Store, walk_expression
+from hotloop.ir.expressions import (
+    Call,
+    Expression,
+    Operation,
+    Reference,
+    Store,
+    children,
+    walk_expression,
+)
 from hotloop.ir.nest import Branch, Node, Statement, own_expressions, walk_nodes
 
 _FOLDS = {"+": "+", "-": "+", "*": "*"}
@@ -48,6 +56,8 @@ def _fold(store: Store) -> Reduction | None:
         for operand in value.operands:
             if isinstance(operand, Reference) and _same(operand, target):
                 return Reduction(_EXTREMES[value.function], target, (target, operand))
+    if isinstance(value, Operation) and value.operator == "?:":
+        return _conditional_extreme(value, target)
     operator = _FOLDS.get(value.operator) if isinstance(value, Operation) else None
     old = _folded_operand(value, operator, target) if operator else None
     return Reduction(operator, target, (target, old)) if operator and old else None
@@ -66,18 +76,49 @@ def _folded_operand(value: Expression, operator: str, target: Reference) -> Refe
 
 def _running_extreme(test: Expression, store: Store) -> Reduction | None:
     """`if (x > most) most = x;`"""
-    value = store.value
-    if store.operator or not isinstance(value, Reference) or not isinstance(test, Operation):
-        return None
-    if test.operator not in ("<", "<=", ">", ">="):
-        return None
-    greater, lesser = test.operands if ">" in test.operator else reversed(test.operands)
-    for operator, new, old in ("max", greater, lesser), ("min", lesser, greater):
-        if not (isinstance(new, Reference) and isinstance(old, Reference)):
-            continue
-        if _same(new, value) and _same(old, store.target):
-            return Reduction(operator, store.target, (store.target, old))
+    return None if store.operator else _choice(test, store.value, store.target, ())
+
+
+def _conditional_extreme(value: Operation, target: Reference) -> Reduction | None:
+    """`most = x > most ? x : most;`, in any order."""
+    test, then, otherwise = value.operands
+    if isinstance(otherwise, Reference) and _same(otherwise, target):
+        return _choice(test, then, target, (otherwise,))
+    if isinstance(then, Reference) and _same(then, target):
+        return _choice(test, otherwise, target, (then,), when=False)
     return None
+
+
+def _choice(
+    test: Expression,
+    taken: Expression,
+    target: Reference,
+    kept: tuple[Reference, ...],
+    when: bool = True,
+) -> Reduction | None:
+    """The fold in which the target becomes `taken` if the test comes out as `when`."""
+    if not isinstance(test, Operation) or test.operator not in ("<", "<=", ">", ">="):
+        return None
+    greater, lesser = test.operands if (">" in test.operator) == when else reversed(test.operands)
+    for operator, new, old in ("max", greater, lesser), ("min", lesser, greater):
+        if isinstance(old, Reference) and _same(old, target) and _alike(new, taken):
+            return Reduction(operator, target, (target, old, *kept))
+    return None
+
+
+def _alike(first: Expression, second: Expression) -> bool:
+    """Whether they have one value. Constants never do, since the IR does not keep theirs."""
+    match first, second:
+        case Reference(), Reference():
+            return _same(first, second) and first.definition == second.definition
+        case Call(), Call():
+            same_head = first.function == second.function
+        case Operation(), Operation():
+            same_head = (first.operator, first.type) == (second.operator, second.type)
+        case _:
+            return False
+    ours, theirs = children(first), children(second)
+    return same_head and len(ours) == len(theirs) and all(map(_alike, ours, theirs))
 
 
 def _same(first: Reference, second: Reference) -> bool:

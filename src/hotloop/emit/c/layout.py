@@ -45,7 +45,8 @@ class Layout:
         return [self.step + line if line else line for line in lines]
 
     def block(self, header: str, body: list[str], bare: bool = False) -> list[str]:
-        if bare:
+        # With `-fopenmp-simd`, gcc takes a pragma that it ignores for the whole body.
+        if bare and not any(line.startswith("#pragma omp parallel") for line in body):
             return [header, *self.indented(body)]
         opening = [header, "{"] if self.brace_on_own_line else [f"{header} {{"]
         return [*(opening if header else ["{"]), *self.indented(body), "}"]
@@ -67,6 +68,13 @@ def line_prefix(file: SourceFile, offset: int) -> str:
 def indentation(file: SourceFile, offset: int) -> str:
     prefix = line_prefix(file, offset)
     return prefix[: len(prefix) - len(prefix.lstrip(" \t"))]
+
+
+def without_comments(text: str) -> str:
+    """Also joins the lines that a backslash continues."""
+    joined = re.sub(r"\\\r?\n", "", text)
+    pattern = r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|/\*.*?\*/|//[^\n]*"""
+    return re.sub(pattern, lambda found: found[1] or " ", joined, flags=re.DOTALL)
 
 
 def relative_lines(text: str, margin: str) -> list[str]:

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import assert_never
 
+from hotloop.analysis.accesses import has_continue
 from hotloop.emit.c.layout import Layout, indentation, line_prefix, relative_lines
 from hotloop.emit.c.names import INT, LONG, Local, Names
-from hotloop.emit.c.statements import word
+from hotloop.emit.c.statements import declarator, word
 from hotloop.emit.loops.state import UnprintableError
 from hotloop.ir.code import Advance, Buffer, Code, Copy, Declare, For, If, Let, Run, walk_code
 from hotloop.ir.expressions import Reference, walk_expression
 from hotloop.ir.index import Extreme, Index, extreme
 from hotloop.ir.nest import Declaration, Loop, Nest, Node, own_expressions, walk_nodes
-from hotloop.ir.variables import Role, Step, Storage, Variable
+from hotloop.ir.variables import Role, Storage, Variable
 
 
 class LoopPrinter:
@@ -41,7 +42,7 @@ class LoopPrinter:
                     if _starts_with_its_declaration(buffer, rest):
                         merged.add(buffer)
                     else:
-                        lines.append(_declaration(buffer, names))
+                        lines.append(f"{declarator(buffer, names)};")
                 case Run():
                     lines += self._run(code, names, defined, merged)
                 case For():
@@ -73,12 +74,18 @@ class LoopPrinter:
         wording = word(run, names, declares)
         before, after = self._comments.pop(id(run.node), ([], ""))
         lines = [*before, *wording.lines[:-1], wording.lines[-1] + after]
+        if has_continue(run.node):
+            # What follows in the new loop must not be skipped.
+            *block, end = self._layout.block("do", lines)
+            lines = [*block, f"{end} while (0);"]
         needed = wording.definitions
         if any(name in names.buffers.values() for name in needed):
             raise UnprintableError("two variables of one name would meet")
         if all(defined.get(name, text) == text for name, text in needed.items()):
             new = [text for name, text in needed.items() if name not in defined]
             defined.update(needed)
+            # The value that these were declared with is gone.
+            defined.update({name: "" for name in wording.assigned if "=" in needed[name]})
             return new + lines
         if declares:
             raise UnprintableError("a temporary changes between two declarations")
@@ -88,7 +95,7 @@ class LoopPrinter:
         header = f"{keyword} ({names.all_of(code.conditions)})"
         body = self.lines(code.then, names)
         lines = self._layout.block(
-            header, body, bare=len(body) == 1 and not code.otherwise and "if" not in body[0]
+            header, body, bare=_is_simple(code.then, body) and not code.otherwise
         )
         match code.otherwise:
             case ():
@@ -116,10 +123,8 @@ class LoopPrinter:
         start = (
             f"{'' if is_reused else local.type.spelling + ' '}{name} = {names.index(loop.first)}"
         )
-        is_single = len(loop.body) == 1 and (
-            isinstance(loop.body[0], For) or (len(body) == 1 and not body[0].startswith("if"))
-        )
-        bare = is_single and not isinstance(getattr(loop.body[0], "node", None), Declaration)
+        holds_loop = len(loop.body) == 1 and isinstance(loop.body[0], For)
+        bare = holds_loop or _is_simple(loop.body, body)
         block = self._layout.block(f"for ({start}; {test}; {step})", body, bare)
         return [*_pragma(loop, list(private), names), *block]
 
@@ -153,7 +158,7 @@ class LoopPrinter:
 
     def _buffer_name(self, buffer: Buffer, rest: Sequence[Code], names: Names) -> str:
         own = buffer.variable.text
-        if not buffer.suffix and not names.is_in_use(own):
+        if not buffer.suffix and own.isidentifier() and not names.is_in_use(own):
             others = (
                 variable
                 for run in _runs(rest)
@@ -163,6 +168,12 @@ class LoopPrinter:
             if not any(others):
                 return own
         return names.fresh(re.findall(r"[^\W\d]\w*", own.partition("[")[0])[-1] + buffer.suffix)
+
+
+def _is_simple(codes: Sequence[Code], lines: Sequence[str]) -> bool:
+    """Whether the lines need no braces: one statement, which could not capture an `else`."""
+    declares = any(isinstance(run.node, Declaration) for run in _runs(codes))
+    return len(lines) == 1 and not declares and not re.search(r"\bif\b", lines[0])
 
 
 def _runs(codes: Sequence[Code]) -> Iterator[Run]:
@@ -185,18 +196,6 @@ def _plus_one(bound: Index) -> Index:
     return bound + 1
 
 
-def _declaration(buffer: Buffer, names: Names) -> str:
-    sizes = list(map(str, buffer.shape))
-    for axis in buffer.variable.axes if buffer.whole else ():
-        if axis.extent is None or axis.member or axis.step is not Step.NESTED:
-            raise UnprintableError(f"`{buffer.variable.text}` cannot be declared anew")
-        sizes.append(names.index(axis.extent, exact=True))
-    if buffer.variable.text in re.findall(r"\w+", " ".join(sizes)):
-        raise UnprintableError(f"`{buffer.variable.text}` cannot be declared anew")
-    shape = "".join(f"[{size}]" for size in sizes)
-    return f"{buffer.variable.type.spelling} {names.buffers[buffer]}{shape};"
-
-
 def _starts_with_its_declaration(buffer: Buffer, rest: Sequence[Code]) -> bool:
     if buffer.shape or not buffer.whole:
         return False
@@ -213,10 +212,12 @@ def _pragma(loop: For, private: list[str], names: Names) -> list[str]:
     if loop.unrolled:
         return [f"#pragma GCC unroll {loop.last.constant + 1}"]
     clauses = [f"reduction({operator}:{names.place(place)})" for operator, place in loop.reductions]
-    if private and (loop.threaded or loop.vector):
+    if private and (loop.threads or loop.vector):
         clauses.insert(0, f"private({', '.join(private)})")
-    if loop.threaded:
-        clauses += ["schedule(dynamic)"] if loop.uneven else []
+    if threads := loop.threads:
+        clauses += ["schedule(dynamic)"] if threads.uneven else []
+        if threads.trips and threads.least:
+            clauses.append(f"if(parallel: {names.product(threads.trips)} > {threads.least})")
         return [" ".join(["#pragma omp parallel for", *["simd"] * loop.vector, *clauses])]
     if loop.vector:
         return [" ".join(["#pragma omp simd", *clauses])]

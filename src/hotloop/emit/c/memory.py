@@ -61,6 +61,8 @@ def visit_lines(
             if not in_runs:
                 return [f"HOTLOOP_VISIT({number}, &{inside.element(variable, element)}, 1);"]
             run = bounds(keys[-1], [piece], known)
+            if not run.lower or not run.upper:
+                raise UnprintableError(f"what it writes of `{variable.text}` has no bounds")
             first = inside.element(variable, (*element[:-1], run.least))
             length = inside.index(run.greatest - run.least + 1)
             return [f"HOTLOOP_VISIT({number}, &{first}, {length});"]

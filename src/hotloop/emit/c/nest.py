@@ -51,7 +51,9 @@ def print_visit(model: Model) -> tuple[Replacement, list[Variable], list[Variabl
     """
     nest = model.nest
     layout, names = Layout.of(nest), Names(nest)
-    written = [one for one in model.footprints if one.is_written]
+    # What is dead afterwards, and partly replaced by copies, may end with another value.
+    copied = {use.variable for action in model.actions for use in action.accesses if use.private}
+    written = [one for one in model.footprints if one.is_written and one.variable not in copied]
     in_memory = [one for one in written if _is_in_memory(one)]
     scalars = [one.variable for one in written if not _is_in_memory(one)]
     scalars += dict.fromkeys(one.counter for one in model.exit_values)

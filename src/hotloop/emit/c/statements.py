@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
-from hotloop.emit.c.layout import indentation, relative_lines
+from hotloop.emit.c.layout import indentation, relative_lines, without_comments
 from hotloop.emit.c.names import Names, as_operand
 from hotloop.emit.loops.state import UnprintableError
-from hotloop.ir.code import Place, Run
+from hotloop.ir.code import Buffer, Place, Run
 from hotloop.ir.expressions import Expression, Reference, children
 from hotloop.ir.nest import Declaration, own_expressions, walk_nodes
 from hotloop.ir.source import Span
+from hotloop.ir.variables import Step
 
 
 @dataclass
@@ -17,6 +18,8 @@ class Wording:
     lines: list[str]
     definitions: dict[str, str] = field(default_factory=dict)
     """The declarations of the temporaries that it uses, by name and in order."""
+    assigned: set[str] = field(default_factory=set)
+    """The temporaries to which it gives new values."""
 
 
 def word(run: Run, names: Names, declares: bool) -> Wording:
@@ -25,15 +28,33 @@ def word(run: Run, names: Names, declares: bool) -> Wording:
     expressions = [one for inner in walk_nodes([node]) for one in own_expressions(inner)]
     if isinstance(node, Declaration):
         assert node.value_span is not None
-        source = names.nest.file.text(node.span.start, node.value_span.start)
-        is_const = re.search(r"\bconst\b", source) and node.variable.type.kind != "pointer"
-        kind = f"{'const ' if is_const else ''}{node.variable.type.spelling} " if declares else ""
-        target = names.place(run.variables[node.variable.key])
-        text = f"{kind}{target} = {writer.text(node.value_span, expressions)};"
+        home = run.variables[node.variable.key]
+        if declares and isinstance(home.storage, Buffer):
+            source = names.nest.file.text(node.span.start, node.value_span.start)
+            qualifier = "const " if re.match(r"(\w+\s+)*const\b", source) else ""
+            target = qualifier + declarator(home.storage, names)
+        elif node.variable.axes:
+            raise UnprintableError(f"`{node.variable.text}` would be parted from its initialiser")
+        else:
+            target = names.place(home)
+        text = f"{target} = {writer.text(node.value_span, expressions)};"
     else:
         text = writer.text(node.span, expressions)
     margin = indentation(names.nest.file, node.span.start)
-    return Wording(relative_lines(text, margin), writer.definitions)
+    return Wording(relative_lines(text, margin), writer.definitions, writer.assigned)
+
+
+def declarator(buffer: Buffer, names: Names) -> str:
+    """With its type."""
+    sizes = list(map(str, buffer.shape))
+    for axis in buffer.variable.axes if buffer.whole else ():
+        if axis.extent is None or axis.member or axis.step is not Step.NESTED:
+            raise UnprintableError(f"`{buffer.variable.text}` cannot be declared anew")
+        sizes.append(names.index(axis.extent, exact=True))
+    if buffer.variable.text in re.findall(r"\w+", " ".join(sizes)):
+        raise UnprintableError(f"`{buffer.variable.text}` cannot be declared anew")
+    shape = "".join(f"[{size}]" for size in sizes)
+    return f"{buffer.variable.type.spelling} {names.buffers[buffer]}{shape}"
 
 
 class _Writer:
@@ -41,6 +62,7 @@ class _Writer:
         self._run, self._names, self._file = run, names, names.nest.file
         self._elements = dict(run.elements)
         self.definitions: dict[str, str] = {}
+        self.assigned: set[str] = set()
 
     def text(self, span: Span, expressions: list[Expression]) -> str:
         changes: dict[Span, str] = {}
@@ -96,23 +118,20 @@ class _Writer:
         if self._run.node.span.contains(definition.span):
             # The statement still holds the definition, but each thread needs its own variable.
             self._visit(definition.value, changes, in_subscript=False)
-            if not self._is_declared_within(reference):
+            if not self._is_initialiser(definition.span, variable.text):
+                self.assigned.add(variable.text)
                 self.definitions.setdefault(variable.text, f"{declaration};")
             return
-        value = " ".join(relative_lines(self.text(definition.span, [definition.value]), ""))
-        if "//" in value:
-            raise UnprintableError(f"a comment runs through the value of `{variable.text}`")
-        declaration += f" = {value};"
+        value = without_comments(self.text(definition.span, [definition.value]))
+        declaration += f" = {' '.join(line.strip() for line in value.splitlines())};"
         if self.definitions.setdefault(variable.text, declaration) != declaration:
             raise UnprintableError(f"one statement depends on two values of `{variable.text}`")
 
-    def _is_declared_within(self, reference: Reference) -> bool:
-        span, name = self._run.node.span, re.escape(reference.variable.text)
-        kind = re.escape(reference.variable.type.spelling.split()[-1])
-        declared = re.search(
-            rf"{kind}\s*(const\s+)?{name}\s*=", self._file.text(span.start, span.end)
-        )
-        return reference.variable.declared_inside and declared is not None
+    def _is_initialiser(self, value: Span, name: str) -> bool:
+        """Whether a type, a `*` or a comma stands before `name = value`."""
+        before = without_comments(self._file.text(self._run.node.span.start, value.start))
+        pattern = rf"(\b(?!else\b|do\b)\w+\s|[*,])\s*{re.escape(name)}\s*=\s*$"
+        return re.search(pattern, before) is not None
 
     def _change(
         self, changes: dict[Span, str], reference: Reference, span: Span | None, new: str | Place

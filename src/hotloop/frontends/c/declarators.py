@@ -42,6 +42,8 @@ def type_words(usage: Usage, declared: Declared) -> str | None:
     if not words or words[0] in usage.name_counts:
         return None
     meaning = _expand(usage, words[0], 0)
+    if usage.typedef_names.intersection(meaning):  # It may mean another type at the nest.
+        return None
     if meaning == [wanted.written]:
         return words[0]
     builtin = _KEYWORDS.issuperset(wanted.written.split())

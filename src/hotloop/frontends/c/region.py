@@ -84,12 +84,34 @@ def _read(nest: Nest, usage: Usage, purity: Purity, loops: Sequence[Syntax], spa
         body = tuple(node for loop in loops for node in statements.read(loop))
         # A definition may be dropped only if every use of it is in the IR to bring it back.
         lost = roles.temporaries.definitions.keys() - statements.expressions.resolved
-        if not lost:
+        unfit = {name.declared for name in lost} | set(_left_in_text(roles, body))
+        if not unfit:
             break
-        not_temporary |= {name.declared for name in lost}
+        not_temporary |= unfit
     if reason_found := next(obstacles(roles, span, tokens), None):
         body = (Opaque(nest.span, reason_found, body),)
     return _with_variables(replace(nest, body=body), statements.symbols)
+
+
+def _left_in_text(roles: Roles, body: Sequence[Node]) -> Iterator[Declared]:
+    """Temporaries with an unused definition in a statement whose text is moved as it stands.
+
+    No reference leads to such a definition, so the names in it would not follow the new loops.
+    """
+    used = set(roles.temporaries.definitions.values())
+    whole = [node.span for node in walk_nodes(body) if _depends_on_data(node)]
+    for node, value in roles.temporaries.defining.items():
+        place = roles.alignment.cover(value)
+        if value not in used and any(span.contains(place) for span in whole):
+            yield node.declared if node.kind == "variable" else node.children[0].bare.declared
+
+
+def _depends_on_data(node: Node) -> bool:
+    if not isinstance(node, Loop):
+        return isinstance(node, Branch) and node.condition is None
+    counting = node.counting
+    jumps = any(isinstance(inner, Jump) for inner in walk_nodes(node.body))
+    return jumps or counting is None or counting.start is None or counting.test is None
 
 
 def _with_variables(nest: Nest, symbols: Symbols) -> Nest:

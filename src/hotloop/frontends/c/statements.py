@@ -1,7 +1,9 @@
 """Turns statements into the IR's nodes."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from hotloop.frontends.c.arrays import Arrays
 from hotloop.frontends.c.counting import read_counting
@@ -11,12 +13,21 @@ from hotloop.frontends.c.paths import UnreadableError
 from hotloop.frontends.c.roles import Roles
 from hotloop.frontends.c.symbols import Symbols
 from hotloop.frontends.c.syntax import LOOPS, Syntax
-from hotloop.ir.expressions import Expression, Reference, Store, Unknown
+from hotloop.ir.expressions import (
+    Constant,
+    Expression,
+    Operation,
+    Reference,
+    Store,
+    Unknown,
+    walk_expression,
+)
 from hotloop.ir.index import Condition
 from hotloop.ir.nest import Branch, Declaration, Jump, Loop, Node, Opaque, Statement
 from hotloop.ir.source import Span
-from hotloop.ir.variables import Variable
+from hotloop.ir.variables import ScalarType, Variable
 
+_INT = ScalarType("signed", 4, "int")
 _REASONS = {
     "return": "returns from the function",
     "goto": "has a `goto`",
@@ -48,6 +59,8 @@ class Statements:
             return self._block(node)
         span, stands_alone = self._alignment.statement(node)
         found = self._statement(node, span)
+        if self._is_in_wrapped_macro(node):
+            return found
         if node in self._alignment.macro_written:
             what = "a loop" if node.kind in LOOPS else f"the `{node.kind}`"
             return (Opaque(span, f"has {what} that a macro writes", found),)
@@ -55,13 +68,42 @@ class Statements:
             return (Opaque(span, "has a macro that stands for more than one statement", found),)
         return found
 
+    def _is_in_wrapped_macro(self, node: Syntax) -> bool:
+        """A macro's `do ... while (0)` moves as a whole, so its parts need no text of their own."""
+        for above in (node, *node.ancestors()):
+            if above in self._roles.loops:
+                break
+            is_wrapper = above.kind == "do" and above in self._alignment.macro_written
+            # One that does nothing in this build may well print in another.
+            if is_wrapper and above.has_effects and self._alignment.statement(above)[1]:
+                return True
+        return False
+
     def _block(self, block: Syntax) -> tuple[Node, ...]:
-        found = tuple(node for child in block.children for node in self.read(child))
+        is_body = block.parent is not None and block.parent.kind in LOOPS
+        parts = [self.read(child) for child in block.children]
+        found = tuple(node for part in parts for node in part)
         names = Counter(node.variable.text for node in found if isinstance(node, Declaration))
         if repeated := [name for name, count in names.items() if count > 1]:
             span = self._alignment.statement(block)[0]
             return (Opaque(span, f"declares `{repeated[0]}` in two blocks side by side", found),)
-        return found
+        return self._with_skips_as_branches(block, parts) if is_body else found
+
+    def _with_skips_as_branches(
+        self, body: Syntax, parts: Sequence[tuple[Node, ...]]
+    ) -> tuple[Node, ...]:
+        """What follows `if (...) continue;` in a loop's body is its `else`."""
+        rest: tuple[Node, ...] = ()
+        for child, part in zip(reversed(body.children), reversed(parts), strict=True):
+            match part:
+                case (Branch(then=(*_, Jump(kind="continue")), otherwise=()) as skip,) if (
+                    rest and child.kind == "if"
+                ):
+                    end = self._alignment.statement(body.children[-1])[0].end
+                    rest = (replace(skip, span=replace(skip.span, end=end), otherwise=rest),)
+                case _:
+                    rest = part + rest
+        return rest
 
     def _statement(self, node: Syntax, span: Span) -> tuple[Node, ...]:
         if value := self._roles.temporaries.defining.get(node):
@@ -112,15 +154,37 @@ class Statements:
         )
 
     def _loop(self, loop: Syntax, span: Span) -> Loop:
+        """The control begins with what starts the loop, or with a constant if nothing does."""
         facts: list[Condition] = []
-        control: list[Expression] = []
+        header = self._roles.usage.header(loop)
+        start = header.start if header else None
+        control = [self._start(start, facts) if start else Constant(_INT)]
+        if loop.kind == "do" and all(node.kind != "continue" for node in loop.walk()):
+            # As the body's last statement, the test sees what the body has assigned.
+            test = loop.children[1]
+            expression = self.expressions.read(test, facts)
+            last = Statement(self._alignment.cover(test), expression, distinct(facts))
+            return Loop(span, None, tuple(control), (*self.read(loop.body), last))
         for part in loop.children:
-            if part.kind == "declarations" and part is not loop.body:
-                control += self._header_declarations(part, facts)
-            elif part is not loop.body:
+            if part is not start and part is not loop.body:
                 control.append(self.expressions.read(part, facts))
         counting, needed = self._countings.get(loop, (None, ()))
         return Loop(span, counting, tuple(control), self.read(loop.body), distinct(needed, facts))
+
+    def _start(self, node: Syntax, facts: list[Condition]) -> Expression:
+        """A store without a span stands for a declaration, so no other may lack one."""
+        if node.kind == "declarations":
+            parts = tuple(self._header_declarations(node, facts))
+            return parts[0] if len(parts) == 1 else Operation(",", parts, _INT)
+        start = self.expressions.read(node, facts)
+        for part in walk_expression(start):
+            if (
+                isinstance(part, Store)
+                and part.target.variable.declared_inside
+                and not part.target.span
+            ):
+                return Unknown("has a loop that a macro starts", self._alignment.cover(node))
+        return start
 
     def _header_declarations(self, node: Syntax, facts: list[Condition]) -> list[Expression]:
         span = self._alignment.cover(node)
@@ -160,10 +224,11 @@ class Statements:
         value = node.initializer
         if value is None:
             return Declaration(span, variable)
-        if not self._alignment.stands_alone(value):
+        if not (self._alignment.stands_alone(value) or self._is_in_wrapped_macro(node)):
             raise UnreadableError(f"declares `{variable.text}` through a macro")
         facts: list[Condition] = []
-        expression = self.expressions.read(value, facts)
+        is_list = value.kind == "list"
+        expression = Constant(variable.type) if is_list else self.expressions.read(value, facts)
         return Declaration(
             span, variable, expression, self._alignment.cover(value), distinct(facts)
         )
@@ -181,7 +246,8 @@ class Statements:
             raise UnreadableError(f"declares `{name}` as volatile or atomic, or with an attribute")
         if type_.kind == "array" and type_.size < 0:
             raise UnreadableError(f"declares the variable-length array `{name}`")
-        if node.initializer and (type_.kind == "array" or node.initializer.kind == "list"):
+        value = node.initializer
+        if value and (type_.kind == "array" or value.kind == "list") and not _is_fixed_list(value):
             raise UnreadableError(f"declares `{name}` with an initialiser list")
         while type_.kind == "array" and type_.element:
             type_ = type_.element
@@ -190,3 +256,10 @@ class Statements:
         if any(next(size.names(), None) for size in node.children if size is not node.initializer):
             raise UnreadableError(f"declares `{name}` with a type that mentions a variable")
         return self._arrays.access(node).variable
+
+
+def _is_fixed_list(value: Syntax) -> bool:
+    """`{0, -1.5}`, whose text means the same anywhere."""
+    kinds = {node.kind for node in value.walk()}
+    is_array = value.kind == "list" and value.type.kind == "array"
+    return is_array and kinds <= {"list", "literal", "implicit", "paren", "unary"}

@@ -123,8 +123,9 @@ class Syntax:
         self._tree = tree
         if self.kind == "unary":
             self.operator = libclang.unary_operator(cursor)
-            extension = self.operator.startswith("__")
-            self.kind = "other" if extension else _UNARY_KINDS.get(self.operator, "unary")
+            # `__extension__` only silences warnings; the macro `I` has it.
+            is_part = self.operator.startswith("__") and self.operator != "__extension__"
+            self.kind = "other" if is_part else _UNARY_KINDS.get(self.operator, "unary")
         elif self.kind == "binary":
             self.operator = libclang.binary_operator(cursor)
             self.kind = "assign" if self.operator in _ASSIGNMENTS else "binary"

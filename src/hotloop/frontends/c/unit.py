@@ -108,7 +108,8 @@ class Unit:
         tokens = (token for text in self.user_texts for token in text.tokens)
         written = {token.text for token in tokens if token.kind == "word"}
         written.update(word for words in self.directives for word in words)
-        every = written | self.names | self.macros.definitions.keys()
+        # The step within a block of `o` would be called `do`.
+        every = written | self.names | self.macros.definitions.keys() | {"do", "double", "default"}
         return frozenset(name for name in every if name.isidentifier())
 
     def is_stable_macro(self, name: str) -> bool:

@@ -74,6 +74,11 @@ class Usage:
         self.name_counts = Counter(declared.name for declared in self.declarations)
 
     @cached_property
+    def typedef_names(self) -> frozenset[str]:
+        nodes = self.function.syntax.walk()
+        return frozenset(node.cursor.spelling for node in nodes if node.kind == "typedef")
+
+    @cached_property
     def inactive_names(self) -> frozenset[str]:
         """Words in text that `#if` leaves out of this build, but perhaps not of the next."""
         text = self.function.text
