@@ -13,7 +13,7 @@ from hotloop.report import (
 
 TARGET = Target(
     files=["heat.c"],
-    flags=["-O3", "-march=native"],
+    cflags=["-O3", "-march=native"],
     arguments=["2000"],
     threads=2,
     compiler="gcc 12.2.0",
@@ -48,8 +48,8 @@ OPTIMIZED = LoopReport(
     speedup=3.412,
     candidates=[
         CandidateReport(description="threads on i", speedup=1.7, outcome="slower"),
-        CandidateReport(description="time tiles, threads", speedup=3.412, outcome="chosen"),
-        CandidateReport(description="fused sweeps", outcome="did not build"),
+        CandidateReport(description="time tiles, threads", speedup=3.412, outcome="timed"),
+        CandidateReport(description="fused sweeps", outcome="unbuildable"),
     ],
 )
 
@@ -62,7 +62,12 @@ REFUSED = LoopReport(
     status="refused",
     reason="Every iteration depends on the one before.",
     obstacles=[
-        Obstacle(line=42, reason="sum += u[i] fixes the order.", remedy="Pass --reassociate.")
+        Obstacle(
+            file="heat.c",
+            line=42,
+            reason="sum += u[i] fixes the order.",
+            remedy="Pass --reassociate.",
+        )
     ],
     reassociate_speedup=2.5,
 )

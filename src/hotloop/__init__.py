@@ -7,7 +7,7 @@ from hotloop.errors import HotloopError, InputError, ProgramError
 from hotloop.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from hotloop.report import DoctorReport, OptimizeReport
+    from hotloop.report import DoctorReport, LoopReport, OptimizeReport, Speedup
     from hotloop.workflows.doctor import doctor
     from hotloop.workflows.optimize import optimize
 
@@ -15,8 +15,10 @@ __all__ = [
     "DoctorReport",
     "HotloopError",
     "InputError",
+    "LoopReport",
     "OptimizeReport",
     "ProgramError",
+    "Speedup",
     "doctor",
     "optimize",
 ]
@@ -24,7 +26,9 @@ __all__ = [
 # Imported on first use, so that `hotloop --help` does not wait for libclang and isl.
 _HOMES = {
     "DoctorReport": "hotloop.report",
+    "LoopReport": "hotloop.report",
     "OptimizeReport": "hotloop.report",
+    "Speedup": "hotloop.report",
     "doctor": "hotloop.workflows.doctor",
     "optimize": "hotloop.workflows.optimize",
 }

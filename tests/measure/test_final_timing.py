@@ -36,11 +36,9 @@ def test_intervals():
 
 
 def test_three_rounds_are_run_whatever_the_time(tmp_path):
-    rounds = []
     edits = {Path("prog.c"): SOURCE.replace("20000", "10000").encode()}
     with open_program(tmp_path, SOURCE) as program:
-        result = compare_speed(program, edits, ["-fopenmp"], 2, 0, on_round=rounds.append)
-    assert rounds == [1, 2, 3]
+        result = compare_speed(program, edits, ["-fopenmp"], 2, 0)
     assert result.rounds == 3
     assert result.baseline_s >= 0.02
     assert result.patched_s >= 0.01

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hotloop.verify import flag_is_harmless
+from hotloop.verify import harm_of_flags
 from probe_programs import open_program
 
 SOURCE = """#include <stdio.h>
@@ -30,7 +30,7 @@ int main(void) { BODY; return 0; }
 )
 def test_openmp(tmp_path, body, reason):
     with open_program(tmp_path, SOURCE.replace("BODY", body)) as program:
-        refusal = flag_is_harmless(program, ["-fopenmp"], 2)
+        refusal = harm_of_flags(program, ["-fopenmp"], 2)
     if reason is None:
         assert refusal is None
     else:

@@ -31,6 +31,11 @@ class _Stopped(KeyboardInterrupt):
 
 @contextmanager
 def exit_on_error(debug: bool) -> Iterator[None]:
+    if debug:
+        import logging
+
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("hotloop").setLevel(logging.DEBUG)
     try:
         with _unwind_on_signals():
             yield

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from hotloop.ir.source import Edit
 from hotloop.measure.gain import Gain, gain_of
 from hotloop.measure.probe_files import support_files, temporary_files
 from hotloop.measure.program import Executable, Program
+from hotloop.toolchain.flags import has_openmp
 
 __all__ = ["Comparison", "Gain", "compare_speed"]
 
@@ -58,12 +59,10 @@ def compare_speed(
     seconds: float,
     function: FunctionOutline | None = None,
     function_after: FunctionOutline | None = None,
-    on_round: Callable[[int], None] | None = None,
 ) -> Comparison:
     """Compares wall times, or with `function` the time inside it, summed over threads.
 
     `function_after` is its outline in the patched file, needed if `edits` change that file.
-    `on_round` is given each round's number, from 1, before it starts.
     """
     if function and not function_after and function.file.path in edits:
         raise ValueError(f"the outline of {function.name} in the patched file is needed")
@@ -74,17 +73,15 @@ def compare_speed(
     if flagged.executable.code_digest != original.executable.code_digest:
         baselines.append(flagged)
 
-    was_threaded = _has_openmp(program.target.flags)
+    was_threaded = has_openmp(program.target.flags)
     alone = _Arm(patched.executable, 1)
     original_alone = _Arm(original.executable, 1) if was_threaded else original
     single = []
-    if threads > 1 and (was_threaded or _has_openmp(flags)):
+    if threads > 1 and (was_threaded or has_openmp(flags)):
         single = [alone, original_alone] if was_threaded else [alone]
 
     began, rounds = time.monotonic(), 0
     while True:
-        if on_round:
-            on_round(rounds + 1)
         arms = [*baselines, patched, *single]
         first = rounds % len(arms)
         for arm in arms[first:] + arms[:first]:
@@ -110,10 +107,6 @@ def compare_speed(
                 rounds=rounds,
                 baseline_has_flags=baseline is flagged,
             )
-
-
-def _has_openmp(flags: Sequence[str]) -> bool:
-    return any(flag.partition("=")[0] == "-fopenmp" for flag in flags)
 
 
 def _build(

@@ -138,7 +138,7 @@ def target_facts(target: Target) -> list[Fact]:
         Fact("Sources", shlex.join(target.files)),
         Fact("Arguments", shlex.join(target.arguments) or "none"),
         Fact("Compiler", target.compiler or UNKNOWN),
-        Fact("Flags", shlex.join(target.flags) or "none"),
+        Fact("Flags", shlex.join(target.cflags) or "none"),
         Fact("Processor", target.cpu or UNKNOWN),
         Fact("Threads", str(target.threads)),
         Fact("Rounding", "may change (--reassociate)" if target.reassociate else "must not change"),
@@ -164,8 +164,9 @@ def _check(check: CheckReport) -> list[str]:
             verdict += ", in every call"
         elif check.calls is not None and check.calls_compared is not None:
             verdict += f", in {check.calls_compared:,} of {counted(check.calls, 'call')}"
+    if check.max_relative_error:
+        verdict += f"; the largest relative error was {check.max_relative_error:.2g}"
     if check.max_ulps == 0:
         return [f"{verdict}.", "No difference under your own flags."]
     ulps = UNKNOWN if check.max_ulps is None else f"{check.max_ulps:.4g} ulp"
-    relative = f" (relative {check.max_relative_error:.2g})" if check.max_relative_error else ""
-    return [f"{verdict}.", f"Largest difference under your own flags: {ulps}{relative}."]
+    return [f"{verdict}.", f"Largest difference under your own flags: {ulps}."]

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from hotloop.report.base import Figures, Origin, Record, Report
 
-Outcome = Literal["patched", "nothing_to_gain", "too_short"]
+Outcome = Literal["patched", "nothing_to_gain", "refused", "failed_check", "too_short"]
 
 LoopStatus = Literal["optimized", "unchanged", "refused", "skipped"]
 """`unchanged`: analysed, and nothing was faster. `refused`: something stood in the way."""
@@ -20,7 +20,7 @@ class Target(Record):
     """What was asked for, and what it was built with and run on."""
 
     files: Sequence[str]
-    flags: Sequence[str] = Field(default_factory=list)
+    cflags: Sequence[str] = Field(default_factory=list)
     arguments: Sequence[str] = Field(default_factory=list)
     function: str | None = None
     threads: int = 1
@@ -59,6 +59,7 @@ class RewriteReport(Record):
 
 
 class Obstacle(Record):
+    file: str
     line: int
     reason: str
     remedy: str = ""
@@ -69,7 +70,8 @@ class CandidateReport(Figures):
 
     description: str
     speedup: Measured = None
-    outcome: str
+    outcome: Literal["timed", "slower", "skipped", "crashed", "wrong", "unbuildable"]
+    """`slower`: stopped early. `skipped`: the budget was spent."""
 
 
 class LoopReport(Figures):
@@ -111,7 +113,7 @@ class OptimizeReport(Report, Figures):
     patch_text: str | None = None
     applied: bool = False
     build_flags: Sequence[str] = Field(default_factory=list)
-    """What the patch needs on top of `target.flags`."""
+    """What the patch needs on top of `target.cflags`."""
     speedup: Speedup = Field(default_factory=Speedup)
     speedup_one_thread: Speedup = Field(default_factory=Speedup)
     baseline_s: Measured = None

@@ -52,9 +52,6 @@ class Proposer:
         self._seen.add(key)
         return is_new
 
-    def candidates(self, recipes: Iterable[Recipe]) -> Iterable[Candidate]:
-        return filter(None, map(self.make, recipes))
-
     def make(self, recipe: Recipe) -> Candidate | None:
         if not self._is_new(recipe):
             return None

@@ -74,3 +74,7 @@ def with_c99(flags: Iterable[Flag]) -> tuple[Flag, ...]:
 
 def flag_words(flags: Iterable[Flag]) -> tuple[str, ...]:
     return tuple(word for flag in flags for word in flag.words)
+
+
+def has_openmp(words: Iterable[str]) -> bool:
+    return any(word.partition("=")[0] in ("-fopenmp", "-qopenmp") for word in words)

@@ -1,7 +1,7 @@
 """The differential check: does the patched program compute what the original does?"""
 
 from hotloop.verify.differential import Mismatch, Verdict, check
-from hotloop.verify.flags import flag_is_harmless
+from hotloop.verify.flags import harm_of_flags
 from hotloop.verify.reference import Recording, ensure_repeatable, record_reference
 
 __all__ = [
@@ -10,6 +10,6 @@ __all__ = [
     "Verdict",
     "check",
     "ensure_repeatable",
-    "flag_is_harmless",
+    "harm_of_flags",
     "record_reference",
 ]

@@ -23,7 +23,7 @@ _UNIT = re.compile(rb"\s*(?:" + _UNITS + rb"|(?:omp |openmp )?threads?|cores?|cp
 _SHOWN_CHARACTERS = 100
 
 
-def flag_is_harmless(program: Program, flags: Sequence[str], threads: int) -> Refusal | None:
+def harm_of_flags(program: Program, flags: Sequence[str], threads: int) -> Refusal | None:
     """None if the unedited program does the same with `flags` as without."""
     if not flags:
         return None

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from hotloop import report
-from hotloop.emit.patch import apply_changes, unified_patch
+from hotloop.emit.patch import Changes, apply_changes, unified_patch
 from hotloop.errors import InputError
 from hotloop.machine.host import describe_host
 from hotloop.measure.program import Program
@@ -14,11 +14,11 @@ from hotloop.render.html import render_html
 from hotloop.report import OptimizeReport
 from hotloop.toolchain.compiler import find_c_compiler
 from hotloop.workflows.optimizing import request
-from hotloop.workflows.optimizing.run import Changes, Optimization
+from hotloop.workflows.optimizing.run import Optimization
 
 
 def optimize(
-    sources: Sequence[str | Path],
+    files: Sequence[str | Path],
     arguments: Sequence[str] = (),
     *,
     cflags: str | None = None,
@@ -38,14 +38,14 @@ def optimize(
     `progress` is told as each step begins. Raises `InputError` for a wrong call, and
     `ProgramError` if the program does not build, fails, or cannot repeat its own results.
     """
-    target = request.make_target(sources, arguments, cflags, stdin, timeout)
+    target = request.make_target(files, arguments, cflags, stdin, timeout)
     request.check_seconds("--budget", budget)
     request.check_threads(threads)
     request.check_output_folder(Path(out))
     compiler, host = find_c_compiler(), describe_host()
     asked = report.Target(
         files=[str(source) for source in target.sources],
-        flags=target.flags,
+        cflags=target.flags,
         arguments=target.arguments,
         function=function,
         threads=threads or host.cores,

@@ -4,19 +4,35 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from hotloop.ir.outline import FunctionOutline
-from hotloop.measure.program import BuildError, Program
+from hotloop.measure.program import BuildError, Program, RunError
 from hotloop.measure.survey import Survey
 from hotloop.measure.timing import Comparison, compare_speed
 from hotloop.measure.trials import Trial
+from hotloop.report import Outcome
 from hotloop.verify import Recording, Verdict, check
 from hotloop.workflows.optimizing.abilities import THREADS, Abilities
+from hotloop.workflows.optimizing.contests import Choice, Contest, choose
 from hotloop.workflows.optimizing.patching import Patch
-from hotloop.workflows.optimizing.search import Choice, Contest, choose
 
 TOLERANCE = 1e-9
 """For doubles under `--reassociate`, relative to the largest value in the array."""
 _LEAST_GAIN = 1.02
 _CLEARLY = 1.1
+
+
+@dataclass(frozen=True)
+class NoPatch:
+    outcome: Outcome
+    summary: str
+    withdrawn: str = ""
+    """What to say of a loop whose candidate won its own timing."""
+
+
+_FAILED = NoPatch(
+    "failed_check",
+    "The faster versions failed the check of their results.",
+    "A faster version failed the check.",
+)
 
 
 @dataclass(frozen=True)
@@ -53,21 +69,27 @@ class Finals:
     progress: Callable[[str], None]
     note: Callable[[str], None]
 
-    def run(self, contests: Sequence[Contest], whole_s: float, seconds: float) -> Finalist | str:
-        """The patch, timed for about `seconds`, or a sentence on why there is none."""
+    def run(
+        self, contests: Sequence[Contest], whole_s: float, seconds: float
+    ) -> Finalist | NoPatch:
+        """The patch, timed for about `seconds`, or why there is none."""
         choices = self._buildable(contests, whole_s)
         if not choices:
-            return "No rewrite was clearly faster."
+            return NoPatch("nothing_to_gain", "No rewrite was clearly faster.")
         self.progress("Checking the results against the original")
         choices, verdict = self._checked(choices)
         if not choices:
-            return "The faster versions failed the check of their results."
+            return _FAILED
         self.progress("Timing the patched program against the original")
         patch, flags, focus = Patch(choices), self._flags(choices), self.focus
         after = focus and patch.moved(focus)
-        speed = compare_speed(
-            self.program, patch.contents, flags, self.threads, seconds, focus, after
-        )
+        try:
+            speed = compare_speed(
+                self.program, patch.contents, flags, self.threads, seconds, focus, after
+            )
+        except RunError as error:
+            self.note(f"The patch was dropped, since a run of the final timing failed: {error}")
+            return _FAILED
         return Finalist(choices, verdict, flags, speed)
 
     def _buildable(self, contests: Sequence[Contest], whole_s: float) -> list[Choice]:

@@ -8,7 +8,7 @@ from hotloop.emit.c.names import Names
 from hotloop.ir.source import Refusal
 from hotloop.render.wording import counted
 from hotloop.report import CandidateReport, LoopReport, LoopStatus, Obstacle, RewriteReport
-from hotloop.workflows.optimizing.search import WORTH_A_PATCH, Choice, Contest
+from hotloop.workflows.optimizing.contests import WORTH_A_PATCH, Choice, Contest
 from hotloop.workflows.optimizing.spots import HotLoop
 
 _MOST_OBSTACLES = 3
@@ -31,6 +31,8 @@ def loop_report(
         obstacles += (one for contest in own for one in contest.proposer.obstacles)
     steps = dict.fromkeys(step for choice in won for step in choice.candidate.steps)
     before = sum(choice.contest.seconds for choice in won)
+    if won and not _is_whole(hot, won):
+        before = max(before, hot.seconds)
     return LoopReport(
         file=str(hot.function.file.path),
         line=hot.loop.span.line,
@@ -41,7 +43,7 @@ def loop_report(
         reason=reason,
         rewrites=[RewriteReport(id=step.id, description=step.description) for step in steps],
         guards=list(dict.fromkeys(g for choice in won for g in _guards(choice.contest.spot.model))),
-        obstacles=_distinct(obstacles),
+        obstacles=_distinct(str(hot.function.file.path), obstacles),
         speedup=before / (before - sum(choice.saving for choice in won)) if before else None,
         reassociate_speedup=None if reassociate else _reassociation_gain(own),
         candidates=[
@@ -63,9 +65,11 @@ def _verdict(
     timed = outcomes["timed"] + outcomes["slower"]
     if won:
         lines = sorted(choice.contest.spot.site.span.line for choice in won)
-        whole = any(choice.contest.spot.site.span.contains(hot.loop.span) for choice in won)
+        whole = _is_whole(hot, won)
         where = "" if whole else f" (for the inner loop at line {' and '.join(map(str, lines))})"
         rank = f"the best of {timed} legal versions" if timed > 1 else "the one legal version"
+        if any(len(choice.contest.spot.owners) > 1 for choice in won):
+            where += ", together with the loops that it is fused with"
         return "optimized", f"This was {rank} timed on its own data{where}."
     if outcomes["wrong"]:
         return "unchanged", "A rewrite gave other results than the original, and was dropped."
@@ -81,18 +85,26 @@ def _verdict(
         return "skipped", "The search ended before it was timed; a larger --budget gives it time."
     if obstacles := hot.obstacles or [o for contest in own for o in contest.proposer.obstacles]:
         return "refused", f"Line {obstacles[0].line} stands in the way: {obstacles[0].reason}."
+    if hot.is_left_out:
+        return "skipped", "Hotter loops took the search; name its function with --function."
     if any(contest.seconds for contest in own):
         return "unchanged", "No rewrite was found that would shorten its strides or share its work."
     return "skipped", withdrawn or "It did not run long enough to be timed."
 
 
-def _distinct(refusals: Iterable[Refusal]) -> list[Obstacle]:
+def _is_whole(hot: HotLoop, won: list[Choice]) -> bool:
+    return any(choice.contest.spot.site.span.contains(hot.loop.span) for choice in won)
+
+
+def _distinct(file: str, refusals: Iterable[Refusal]) -> list[Obstacle]:
     """One for each cause, however many rewrites it stopped."""
     by_cause: dict[tuple[int, str], Refusal] = {}
     for refusal in refusals:
         by_cause.setdefault((refusal.line, refusal.reason.rpartition(": ")[2]), refusal)
     kept = list(by_cause.values())[:_MOST_OBSTACLES]
-    return [Obstacle(line=one.line, reason=one.reason, remedy=one.remedy) for one in kept]
+    return [
+        Obstacle(file=file, line=one.line, reason=one.reason, remedy=one.remedy) for one in kept
+    ]
 
 
 def _guards(model: Model) -> list[str]:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from hotloop.emit.c.files import Change, file_edits
+from hotloop.emit.patch import Changes
 from hotloop.ir.outline import FunctionOutline
 from hotloop.ir.source import Edit, SourceFile, Span
-from hotloop.workflows.optimizing.search import Choice
+from hotloop.workflows.optimizing.contests import Choice
 
 
 class Patch:
@@ -21,7 +22,7 @@ class Patch:
         self._edits = {file: file_edits(own) for file, own in changes.items()}
         self.contents = {file.path: file.edited(edits) for file, edits in self._edits.items()}
 
-    def changes(self, root: Path) -> dict[Path, tuple[bytes, bytes]]:
+    def changes(self, root: Path) -> Changes:
         """By the files' real paths, since `patch` and `git apply` do not follow links."""
         return {
             (root / file.path).resolve().relative_to(root.resolve()): (

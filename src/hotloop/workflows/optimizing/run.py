@@ -1,11 +1,10 @@
 """The steps from a built program to a checked and timed change."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import TypeAlias
 
 from hotloop import report
+from hotloop.emit.patch import Changes
 from hotloop.ir.source import Refusal
 from hotloop.machine.host import Host
 from hotloop.measure.attribution import attribute
@@ -16,20 +15,22 @@ from hotloop.measure.sampling import sample
 from hotloop.measure.survey import Survey, survey
 from hotloop.render.wording import factor
 from hotloop.report import OptimizeReport
-from hotloop.verify import record_reference
+from hotloop.verify import ensure_repeatable, record_reference
 from hotloop.workflows.optimizing.abilities import find_abilities
-from hotloop.workflows.optimizing.finals import Finalist, Finals
-from hotloop.workflows.optimizing.loop_reports import loop_report
+from hotloop.workflows.optimizing.contests import Contest
+from hotloop.workflows.optimizing.finals import Finalist, Finals, NoPatch
+from hotloop.workflows.optimizing.findings import Findings
 from hotloop.workflows.optimizing.patching import Patch
-from hotloop.workflows.optimizing.search import Choice, Contest, Search
+from hotloop.workflows.optimizing.search import Search
 from hotloop.workflows.optimizing.sources import Sources
-from hotloop.workflows.optimizing.spots import HotLoop, Spot, SpotFinder
-
-Changes: TypeAlias = Mapping[Path, tuple[bytes, bytes]]
+from hotloop.workflows.optimizing.spots import Spot, SpotFinder
 
 SHORTEST_S = 0.0005
 """Loops that take less than this in all are lost in the noise of starting a program."""
-_ALL_REFUSED = "No hot loop can be rewritten."
+_ALL_REFUSED = NoPatch("refused", "No hot loop can be rewritten.")
+_TOO_SHORT = NoPatch(
+    "too_short", "The run is too short to measure. Give it an input that takes a second or so."
+)
 
 
 class Optimization:
@@ -37,48 +38,53 @@ class Optimization:
         self, program: Program, host: Host, asked: report.Target, progress: Callable[[str], None]
     ) -> None:
         self._program, self._host, self._asked, self._progress = program, host, asked, progress
-        self._notes: list[str] = []
-        self._loops: list[HotLoop] = []
-        self._contests: list[Contest] = []
+        self._found = Findings(asked)
 
     def run(self, budget: float | None) -> tuple[OptimizeReport, Changes]:
+        result = self._steps(budget)
+        if isinstance(result, NoPatch):
+            return self._found.without_patch(result), {}
+        changes = Patch(result.choices).changes(self._program.target.root)
+        return self._found.with_patch(result), changes
+
+    def _steps(self, budget: float | None) -> Finalist | NoPatch:
         program, asked, threads = self._program, self._asked, self._asked.threads
         self._progress("Building the program")
         executable = program.build()
         sources = Sources(program)
-        self._notes += sources.notes
+        self._found.notes += sources.notes
         focus = sources.named(asked.function) if asked.function is not None else None
 
         self._progress("Finding the hot loops")
         profile = sample(program, executable, {"OMP_NUM_THREADS": str(threads)})
         shares = attribute(profile, sources.functions)
-        finder = SpotFinder(sources, shares, profile.sample_count, focus)
-        self._loops = finder.loops
-        in_loops = sum(hot.share for hot in finder.loops) * profile.total_weight / profile.runs
+        finder = SpotFinder(sources, shares, profile, focus)
+        self._found.loops = finder.loops
+        in_loops = sum(hot.seconds for hot in finder.loops)
         if in_loops < SHORTEST_S and profile.wall_s < 100 * SHORTEST_S and not focus:
-            return self._too_short(), {}
+            return _TOO_SHORT
         spots = finder.spots()
         if not finder.loops:
-            return self._unpatched(f"No loop takes 1% of the time of {self._subject}."), {}
+            return NoPatch(
+                "nothing_to_gain", f"No loop takes 1% of the time of {self._found.subject}."
+            )
         if not spots:
-            return self._unpatched(_ALL_REFUSED), {}
+            return _ALL_REFUSED
 
         self._progress("Recording what they compute")
         spots, surveyed = self._survey(spots)
         if not spots:
-            return self._unpatched(_ALL_REFUSED), {}
+            return _ALL_REFUSED
         if max(surveyed.of(spot.site).total_s for spot in spots) < SHORTEST_S / 2:
-            if any(
-                hot.obstacles and hot.share * profile.wall_s > SHORTEST_S for hot in self._loops
-            ):
-                return self._unpatched(_ALL_REFUSED), {}
+            if any(hot.obstacles and hot.seconds > SHORTEST_S for hot in self._found.loops):
+                return _ALL_REFUSED
             if not any(surveyed.of(spot.site).calls for spot in spots):
-                why = f"With this input, no loop of {self._subject} is ever reached."
-                return self._unpatched(why, withdrawn="It never ran."), {}
-            return self._too_short(), {}
+                why = f"With this input, no loop of {self._found.subject} is ever reached."
+                return NoPatch("nothing_to_gain", why, withdrawn="It never ran.")
+            return _TOO_SHORT
         reference = record_reference(program, [spot.site for spot in spots], threads)
         abilities = find_abilities(program, sources.uses_openmp, threads)
-        self._notes += abilities.notes
+        self._found.notes += abilities.notes
 
         self._progress("Working out the legal rewrites")
         search = Search(
@@ -93,37 +99,36 @@ class Optimization:
             asked.reassociate,
             focus,
             self._progress,
-            self._notes.append,
+            self._found.notes.append,
         )
-        budget = budget or min(max(18, 6 * profile.wall_s), 180)
+        budget = budget or min(max(18, 4 * profile.wall_s), 60)
         whole_s = profile.wall_s * (shares.function_share(focus) if focus else 1)
-        timing_s = min(max(16, 6 * profile.wall_s), 120)
-        self._contests = search.run(spots, budget)
-        finalist = finals.run(self._contests, whole_s, timing_s)
-        if isinstance(finalist, str):
-            return self._unpatched(finalist), {}
+        timing_s = min(max(16, 6 * profile.wall_s), 60)
+        self._found.contests = search.run(spots, budget)
+        finalist = finals.run(self._found.contests, whole_s, timing_s)
+        if isinstance(finalist, NoPatch):
+            # The check would have said so, and the answer should not depend on who won.
+            ensure_repeatable(program, reference, [spot.site for spot in spots])
+            return finalist
 
         if finalist.loses_by_threads:
             self._progress("Trying without threads, which cost more than they gave")
             chosen = [choice.contest.spot for choice in finalist.choices]
             again = replace(search, threads=1).run(chosen, budget / 4)
             finalist = self._better(finalist, finals.run(again, whole_s, timing_s / 2), again)
-        if not finalist.gains:
-            why = _no_gain(finalist.speed.speedup, self._subject)
-            return self._unpatched(why, withdrawn=why), {}
-        return self._patched(finalist), Patch(finalist.choices).changes(program.target.root)
+        return finalist if finalist.gains else _no_gain(finalist.speed.speedup, self._found.subject)
 
-    @property
-    def _subject(self) -> str:
-        return f"{self._asked.function}()" if self._asked.function else "the program"
-
-    def _better(self, threaded: Finalist, serial: Finalist | str, again: list[Contest]) -> Finalist:
-        if isinstance(serial, str) or not serial.gains:
+    def _better(
+        self, threaded: Finalist, serial: Finalist | NoPatch, again: list[Contest]
+    ) -> Finalist:
+        if isinstance(serial, NoPatch) or not serial.gains:
             return threaded
         if threaded.gains and threaded.speed.speedup.median > serial.speed.speedup.median:
             return threaded
-        self._contests += again
-        self._notes.append("Threads cost more than they gave in this run, so none were added.")
+        self._found.contests += again
+        self._found.notes.append(
+            "Threads cost more than they gave in this run, so none were added."
+        )
         return serial
 
     def _survey(self, spots: list[Spot]) -> tuple[list[Spot], Survey]:
@@ -152,61 +157,11 @@ class Optimization:
             return False
         return True
 
-    def _patched(self, finalist: Finalist) -> OptimizeReport:
-        verdict, flags, speed = finalist.verdict, finalist.flags, finalist.speed
-        if speed.baseline_has_flags:
-            self._notes.append(f"The original is faster with {flags[0]} too, and was timed so.")
-        return OptimizeReport(
-            target=self._asked,
-            outcome="patched",
-            summary=f"The patch makes {self._subject} {factor(speed.speedup.median)} as fast.",
-            build_flags=flags,
-            speedup=_speedup(speed.speedup),
-            # A patch without threads runs on one anyway.
-            speedup_one_thread=_speedup(speed.one_thread or speed.speedup),
-            baseline_s=speed.baseline_s,
-            patched_s=speed.patched_s,
-            rounds=speed.rounds,
-            check=report.CheckReport(
-                kind="bit_for_bit" if verdict.tolerance is None else "tolerance",
-                tolerance=verdict.tolerance,
-                values_compared=verdict.values_compared,
-                calls_compared=verdict.calls_compared,
-                calls=verdict.calls,
-                max_ulps=verdict.max_ulps,
-                max_relative_error=verdict.max_relative_error,
-            ),
-            notes=list(dict.fromkeys(self._notes)),
-            loops=self._loop_reports(finalist.choices, ""),
-        )
 
-    def _too_short(self) -> OptimizeReport:
-        why = "The run is too short to measure. Give it an input that takes a second or so."
-        return self._unpatched(why).model_copy(update={"outcome": "too_short"})
-
-    def _unpatched(self, summary: str, withdrawn: str = "") -> OptimizeReport:
-        return OptimizeReport(
-            target=self._asked,
-            outcome="nothing_to_gain",
-            summary=summary,
-            notes=list(dict.fromkeys(self._notes)),
-            loops=self._loop_reports([], withdrawn),
-        )
-
-    def _loop_reports(self, choices: Sequence[Choice], withdrawn: str) -> list[report.LoopReport]:
-        return [
-            loop_report(hot, self._contests, choices, self._asked.reassociate, withdrawn)
-            for hot in self._loops
-        ]
-
-
-def _no_gain(gain: Gain, subject: str) -> str:
+def _no_gain(gain: Gain, subject: str) -> NoPatch:
     result = "slower" if gain.high < 1 else "no faster beyond the noise"
-    return (
+    why = (
         f"Rewrites that were faster on their own made {subject} {result} "
         f"({factor(gain.median)}, interval {factor(gain.low)} to {factor(gain.high)})."
     )
-
-
-def _speedup(gain: Gain) -> report.Speedup:
-    return report.Speedup(median=gain.median, low=gain.low, high=gain.high)
+    return NoPatch("nothing_to_gain", why, withdrawn=why)

@@ -4,72 +4,26 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
 from hotloop.ir.source import Refusal
 from hotloop.machine.host import Host
 from hotloop.measure.program import Program
-from hotloop.measure.sites import Variant
 from hotloop.measure.survey import Survey
-from hotloop.measure.trials import Trial, run_trials
-from hotloop.schedule.candidates import TIE, Candidate, Proposer, best
+from hotloop.measure.trials import run_trials
+from hotloop.schedule.candidates import Candidate, Proposer
 from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
 from hotloop.workflows.optimizing.abilities import THREADS, Abilities
 from hotloop.workflows.optimizing.containment import contained
+from hotloop.workflows.optimizing.contests import Contest, variant_of
 from hotloop.workflows.optimizing.spots import Spot
 
-WORTH_A_PATCH = 0.93
-"""The most that a nest's new time may be of its old one."""
-_LEAST_SAVING = 0.02
-"""The least that a nest must save, as a share of the time that is left after the patch."""
 _NEGLIGIBLE = 0.001
 _PREPARATION_SHARE = 0.3
 _RETIMED_BELOW_S = 0.5
 _PARALLEL = re.compile(r"^\s*#\s*pragma\s+omp\s+parallel\b", re.MULTILINE)
-
-
-@dataclass(eq=False)
-class Contest:
-    spot: Spot
-    seconds: float
-    """What the original nest takes in one run."""
-    proposer: Proposer
-    trials: dict[Candidate, Trial] = field(default_factory=dict)
-
-    def record(self, candidate: Candidate, trial: Trial) -> None:
-        """Two timings count alike, so that one lucky run does not choose the winner."""
-        earlier = self.trials.get(candidate)
-        if earlier and earlier.ratio and trial.outcome == "skipped":
-            return
-        if earlier and earlier.ratio and trial.outcome in ("timed", "slower"):
-            # It was cut off at about this much.
-            ratio = trial.ratio or 1.5 * earlier.ratio
-            trial = replace(earlier, ratio=math.sqrt(earlier.ratio * ratio))
-        self.trials[candidate] = trial
-
-    def ratios(self, reassociate: bool) -> dict[Candidate, float]:
-        return {
-            candidate: trial.ratio
-            for candidate, trial in self.trials.items()
-            if trial.ratio is not None and (reassociate or not candidate.reorders_sums)
-        }
-
-
-@dataclass(frozen=True)
-class Choice:
-    contest: Contest
-    candidate: Candidate
-    ratio: float
-
-    @property
-    def saving(self) -> float:
-        return self.contest.seconds * (1 - self.ratio)
-
-    @property
-    def variant(self) -> Variant:
-        return _variant(self.candidate)
 
 
 @dataclass(frozen=True)
@@ -126,7 +80,7 @@ class Search:
             self.program,
             self.survey,
             {
-                contest.spot.site: [_variant(one) for one in found]
+                contest.spot.site: [variant_of(one) for one in found]
                 for contest, found in entries.items()
             },
             self.abilities.flags_for(wanted),
@@ -184,24 +138,6 @@ class Search:
                 yield made
 
 
-def choose(contests: Sequence[Contest], reassociate: bool, whole_s: float) -> list[Choice]:
-    """The winners that save the most together, and do not lie inside each other."""
-    winners = []
-    for contest in contests:
-        ratios = contest.ratios(reassociate)
-        if (winner := best(ratios)) and ratios[winner] <= WORTH_A_PATCH:
-            winners.append(Choice(contest, winner, ratios[winner]))
-    chosen: list[Choice] = []
-    for choice in sorted(winners, key=lambda choice: len(choice.contest.spot.site.text)):
-        inside = [one for one in chosen if choice.contest.spot.site.encloses(one.contest.spot.site)]
-        apart = choice.contest.seconds - sum(one.saving for one in inside)
-        if not inside or choice.contest.seconds * choice.ratio * TIE < apart:
-            chosen = [one for one in chosen if one not in inside] + [choice]
-    remaining = sum(choice.contest.seconds * choice.ratio for choice in chosen)
-    remaining = max(remaining, whole_s - sum(choice.saving for choice in chosen))
-    return [choice for choice in chosen if choice.saving >= _LEAST_SAVING * remaining]
-
-
 def _within(candidates: Iterator[Candidate], seconds: float) -> list[Candidate]:
     deadline, found = time.monotonic() + seconds, []
     for candidate in candidates:
@@ -209,10 +145,6 @@ def _within(candidates: Iterator[Candidate], seconds: float) -> list[Candidate]:
         if time.monotonic() > deadline:
             break
     return found
-
-
-def _variant(candidate: Candidate) -> Variant:
-    return Variant(candidate.replacement.text, candidate.replacement.definitions)
 
 
 def _is_threaded(contest: Contest) -> bool:

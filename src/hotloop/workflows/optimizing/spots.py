@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from hotloop.analysis.model import Model, build_model
 from hotloop.emit.c.nest import print_visit
 from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.source import Refusal
 from hotloop.measure.attribution import Attribution
+from hotloop.measure.sampling import Profile
 from hotloop.measure.sites import Output, Site
+from hotloop.workflows.optimizing.containment import contained
 from hotloop.workflows.optimizing.sources import Sources
 
 THRESHOLD = 0.01
@@ -23,7 +26,10 @@ class HotLoop:
     function: FunctionOutline
     loop: LoopOutline
     share: float
+    seconds: float
     obstacles: list[Refusal] = field(default_factory=list)
+    is_left_out: bool = False
+    """Whether the limit on the number of nests kept one of its own from being tried."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +43,19 @@ class Spot:
 
 class SpotFinder:
     def __init__(
-        self, sources: Sources, shares: Attribution, samples: int, focus: FunctionOutline | None
+        self, sources: Sources, shares: Attribution, profile: Profile, focus: FunctionOutline | None
     ) -> None:
         self._sources, self._shares = sources, shares
         whole = shares.function_share(focus) if focus else 1.0
         # A function that few samples fell in may still be the one that matters to its user.
-        self._least = THRESHOLD * whole if not focus or whole * samples >= _ENOUGH_SAMPLES else 0.0
+        self._least = (
+            THRESHOLD * whole
+            if not focus or whole * profile.sample_count >= _ENOUGH_SAMPLES
+            else 0.0
+        )
         self.loops = sorted(
             (
-                HotLoop(function, loop, share)
+                HotLoop(function, loop, share, share * profile.total_weight / profile.runs)
                 for function in (sources.reached_from(focus) if focus else sources.functions)
                 for loop in function.loops
                 if (share := shares.own_share(function, loop)) >= self._least
@@ -58,7 +68,10 @@ class SpotFinder:
         for function in dict.fromkeys(hot.function for hot in self.loops):
             owners = {hot.loop: hot for hot in self.loops if hot.function == function}
             found += self._among(function.loops, owners)
-        return sorted(found, key=lambda spot: -spot.owners[0].share)[:MOST_SPOTS]
+        found.sort(key=lambda spot: -spot.owners[0].share)
+        for spot in found[MOST_SPOTS:]:
+            spot.owners[0].is_left_out = True
+        return found[:MOST_SPOTS]
 
     def _among(
         self, siblings: Sequence[LoopOutline], owners: dict[LoopOutline, HotLoop]
@@ -87,6 +100,9 @@ class SpotFinder:
         return found + [group for group in groups if isinstance(group, Spot)]
 
     def _spot(self, loops: list[LoopOutline], owners: dict[LoopOutline, HotLoop]) -> Spot | Refusal:
+        return contained(partial(self._read, loops, owners), loops[0].span.line)
+
+    def _read(self, loops: list[LoopOutline], owners: dict[LoopOutline, HotLoop]) -> Spot | Refusal:
         function = owners[loops[0]].function
         nest = self._sources.read(function, loops)
         model = nest if isinstance(nest, Refusal) else build_model(nest)

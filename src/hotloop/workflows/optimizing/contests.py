@@ -1,0 +1,79 @@
+"""The timed candidates of each nest, and the choice among them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from hotloop.measure.sites import Variant
+from hotloop.measure.trials import Trial
+from hotloop.schedule.candidates import TIE, Candidate, Proposer, best
+from hotloop.workflows.optimizing.spots import Spot
+
+WORTH_A_PATCH = 0.93
+"""The most that a nest's new time may be of its old one."""
+_LEAST_SAVING = 0.02
+"""The least that a nest must save, as a share of the time that is left after the patch."""
+
+
+@dataclass(eq=False)
+class Contest:
+    spot: Spot
+    seconds: float
+    """What the original nest takes in one run."""
+    proposer: Proposer
+    trials: dict[Candidate, Trial] = field(default_factory=dict)
+
+    def record(self, candidate: Candidate, trial: Trial) -> None:
+        """Two timings count alike, so that one lucky run does not choose the winner."""
+        earlier = self.trials.get(candidate)
+        if earlier and earlier.ratio and trial.outcome == "skipped":
+            return
+        if earlier and earlier.ratio and trial.outcome in ("timed", "slower"):
+            # It was cut off at about this much.
+            ratio = trial.ratio or 1.5 * earlier.ratio
+            trial = replace(earlier, ratio=math.sqrt(earlier.ratio * ratio))
+        self.trials[candidate] = trial
+
+    def ratios(self, reassociate: bool) -> dict[Candidate, float]:
+        return {
+            candidate: trial.ratio
+            for candidate, trial in self.trials.items()
+            if trial.ratio is not None and (reassociate or not candidate.reorders_sums)
+        }
+
+
+@dataclass(frozen=True)
+class Choice:
+    contest: Contest
+    candidate: Candidate
+    ratio: float
+
+    @property
+    def saving(self) -> float:
+        return self.contest.seconds * (1 - self.ratio)
+
+    @property
+    def variant(self) -> Variant:
+        return variant_of(self.candidate)
+
+
+def choose(contests: Sequence[Contest], reassociate: bool, whole_s: float) -> list[Choice]:
+    """The winners that save the most together, and do not lie inside each other."""
+    winners = []
+    for contest in contests:
+        ratios = contest.ratios(reassociate)
+        if (winner := best(ratios)) and ratios[winner] <= WORTH_A_PATCH:
+            winners.append(Choice(contest, winner, ratios[winner]))
+    chosen: list[Choice] = []
+    for choice in sorted(winners, key=lambda choice: len(choice.contest.spot.site.text)):
+        inside = [one for one in chosen if choice.contest.spot.site.encloses(one.contest.spot.site)]
+        apart = choice.contest.seconds - sum(one.saving for one in inside)
+        if not inside or choice.contest.seconds * choice.ratio * TIE < apart:
+            chosen = [one for one in chosen if one not in inside] + [choice]
+    remaining = sum(choice.contest.seconds * choice.ratio for choice in chosen)
+    remaining = max(remaining, whole_s - sum(choice.saving for choice in chosen))
+    return [choice for choice in chosen if choice.saving >= _LEAST_SAVING * remaining]
+
+
+def variant_of(candidate: Candidate) -> Variant:
+    return Variant(candidate.replacement.text, candidate.replacement.definitions)

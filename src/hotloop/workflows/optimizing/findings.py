@@ -1,0 +1,71 @@
+"""What a run has found so far, and the report that it makes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hotloop.measure.gain import Gain
+from hotloop.render.wording import factor
+from hotloop.report import CheckReport, LoopReport, OptimizeReport, Speedup, Target
+from hotloop.workflows.optimizing.contests import Choice, Contest
+from hotloop.workflows.optimizing.finals import Finalist, NoPatch
+from hotloop.workflows.optimizing.loop_reports import loop_report
+from hotloop.workflows.optimizing.spots import HotLoop
+
+
+@dataclass
+class Findings:
+    asked: Target
+    notes: list[str] = field(default_factory=list)
+    loops: list[HotLoop] = field(default_factory=list)
+    contests: list[Contest] = field(default_factory=list)
+
+    @property
+    def subject(self) -> str:
+        return f"{self.asked.function}()" if self.asked.function else "the program"
+
+    def with_patch(self, finalist: Finalist) -> OptimizeReport:
+        verdict, flags, speed = finalist.verdict, finalist.flags, finalist.speed
+        if speed.baseline_has_flags:
+            self.notes.append(f"The original is faster with {flags[0]} too, and was timed so.")
+        return OptimizeReport(
+            target=self.asked,
+            outcome="patched",
+            summary=f"The patch makes {self.subject} {factor(speed.speedup.median)} as fast.",
+            build_flags=flags,
+            speedup=_speedup(speed.speedup),
+            # A patch without threads runs on one anyway.
+            speedup_one_thread=_speedup(speed.one_thread or speed.speedup),
+            baseline_s=speed.baseline_s,
+            patched_s=speed.patched_s,
+            rounds=speed.rounds,
+            check=CheckReport(
+                kind="bit_for_bit" if verdict.tolerance is None else "tolerance",
+                tolerance=verdict.tolerance,
+                values_compared=verdict.values_compared,
+                calls_compared=verdict.calls_compared,
+                calls=verdict.calls,
+                max_ulps=verdict.max_ulps,
+                max_relative_error=verdict.max_relative_error,
+            ),
+            notes=list(dict.fromkeys(self.notes)),
+            loops=self._loop_reports(finalist.choices, ""),
+        )
+
+    def without_patch(self, why: NoPatch) -> OptimizeReport:
+        return OptimizeReport(
+            target=self.asked,
+            outcome=why.outcome,
+            summary=why.summary,
+            notes=list(dict.fromkeys(self.notes)),
+            loops=self._loop_reports([], why.withdrawn),
+        )
+
+    def _loop_reports(self, choices: Sequence[Choice], withdrawn: str) -> list[LoopReport]:
+        return [
+            loop_report(hot, self.contests, choices, self.asked.reassociate, withdrawn)
+            for hot in self.loops
+        ]
+
+
+def _speedup(gain: Gain) -> Speedup:
+    return Speedup(median=gain.median, low=gain.low, high=gain.high)

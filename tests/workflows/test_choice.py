@@ -1,0 +1,55 @@
+"""The choice among nests, from given times."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from hotloop.emit.c.nest import Replacement
+from hotloop.ir.source import SourceFile, Span
+from hotloop.measure.sites import Site
+from hotloop.measure.trials import Trial
+from hotloop.schedule.candidates import Candidate
+from hotloop.schedule.recipe import Recipe
+from hotloop.workflows.optimizing.containment import contained
+from hotloop.workflows.optimizing.contests import Contest, choose
+
+FILE = SourceFile(Path("a.c"), b" " * 100)
+
+
+def contest(start, end, seconds, ratio):
+    spot = SimpleNamespace(site=Site(FILE, Span(start, end, 1), 0, (), "", ()))
+    candidate = Candidate(Recipe("keep"), (), Replacement("", ()))
+    return Contest(spot, seconds, None, {candidate: Trial(ratio, "timed")})
+
+
+@pytest.mark.parametrize(("fused_ratio", "is_fused"), [(0.40, True), (0.49, False), (0.6, False)])
+def test_fusion_must_clearly_beat_the_separate_loops(fused_ratio, is_fused):
+    apart = [contest(0, 10, 1, 0.5), contest(10, 20, 1, 0.5)]
+    fused = contest(0, 20, 2, fused_ratio)
+    chosen = [choice.contest for choice in choose([fused, *apart], False, 2)]
+    assert chosen == ([fused] if is_fused else apart)
+
+
+def test_small_gains_and_small_savings_are_left_out():
+    large, slight, tiny = (
+        contest(0, 10, 10, 0.1),
+        contest(10, 20, 9, 0.95),
+        contest(20, 30, 0.1, 0.1),
+    )
+    assert [choice.contest for choice in choose([large, slight, tiny], False, 19.1)] == [large]
+
+
+def test_a_second_timing_counts_as_much_as_the_first():
+    one = contest(0, 10, 1, 0.2)
+    (candidate,) = one.trials
+    one.record(candidate, Trial(None, "skipped"))
+    one.record(candidate, Trial(0.8, "timed"))
+    assert one.ratios(False) == {candidate: pytest.approx(0.4)}
+    one.record(candidate, Trial(None, "crashed"))
+    assert one.ratios(False) == {}
+
+
+def test_a_fault_of_ours_costs_one_loop_and_says_so():
+    refusal = contained(lambda: 1 // 0, 12)
+    assert (refusal.line, refusal.reason) == (12, "hotloop itself failed on it (ZeroDivisionError)")
