@@ -32,6 +32,7 @@ def _subscript(draw, place, likely):
     counters = list(place.counters)
     usual = [counters[likely % len(counters)]] * 6
     unusual = ["0", f"2 * {counters[-1]}", f"{counters[0]} + {counters[-1]}", *place.indices]
+    unusual += [f"({counters[-1]} + 1) % (n + 1)", f"({counters[0]} > 0 ? {counters[0]} - 1 : m)"]
     base = draw(st.sampled_from(usual + counters * 2 + unusual))
     return base + draw(st.sampled_from(["", "", "", "", " + 1", " + 2"]))
 

@@ -135,3 +135,26 @@ def test_a_refusal_has_a_reason_and_a_line(tmp_path, body, reason):
     refusal = kernel(tmp_path, body, "flat").model
     assert reason in refusal.reason
     assert refusal.line == 6
+
+
+@pytest.mark.parametrize("counter", ["int", "size_t"])
+@pytest.mark.parametrize(
+    ("up", "left"),
+    [("(i + 1) % n", "(j + m - 1) % m"), ("i == n - 1 ? 0 : i + 1", "j > 0 ? j - 1 : m - 1")],
+)
+def test_periodic_neighbours_are_exact(tmp_path, counter, up, left):
+    body = f"""
+    for ({counter} j = 0; j < m; j++)
+        for ({counter} i = 0; i < n; i++) {{
+            {counter} up = {up};
+            a[i * w + j] = b[up * w + j] - c[i * w + ({left})];
+        }}"""
+    subject = kernel(tmp_path, body, "flat", counter)
+    assert compared(subject) == {"ab", "ac"}
+    assert subject.agrees(swapped(subject))
+
+
+def test_the_wrap_of_a_periodic_update_is_a_dependence(tmp_path):
+    subject = kernel(tmp_path, "for (int i = 0; i < n; i++) a[i] = a[(i + 1) % n];", "flat")
+    flow = next(one for one in subject.model.dependences if one.flows)
+    assert flow.instances.domain().project_out_all_params().is_equal(isl.Set("{ S0[0] }"))

@@ -116,11 +116,12 @@ class Parts:
 def find_obstacle(nest: Nest) -> Refusal | None:
     for node in walk_nodes(nest.body):
         if isinstance(node, Opaque):
-            return Refusal(node.reason, node.span.line, "move it out of the loop")
+            return Refusal(node.reason, node.span.line)
         for expression in own_expressions(node):
             for part in walk_expression(expression):
                 if isinstance(part, Unknown):
-                    return Refusal(part.reason, part.span.line, "move it out of the loop")
+                    remedy = "move the call out of the loop" * part.reason.startswith("calls ")
+                    return Refusal(part.reason, part.span.line, remedy)
     for node in nest.body:
         if isinstance(node, Loop) and (jump := next(early_jumps(node.body), None)):
             reason = f"`{jump.kind}` leaves an iteration early"

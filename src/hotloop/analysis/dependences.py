@@ -47,7 +47,12 @@ class Dependence:
     def refusal(self, consequence: str, remedy: str = "") -> Refusal:
         first, second = self.source.node.span.line, self.target.node.span.line
         name = f"`{self.variable.text}`"
-        if self.flows:
+        uses = (a for end in (self.source, self.target) for a in end.accesses)
+        if any(use.variable == self.variable and None in use.subscripts for use in uses):
+            reason = (
+                f"a subscript of {name} depends on the data, so iterations may meet in one element"
+            )
+        elif self.flows:
             reason = f"line {second} reads a value of {name} that line {first} wrote earlier"
         else:
             reason = f"line {second} overwrites a value of {name} that line {first} used earlier"

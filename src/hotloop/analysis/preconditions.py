@@ -94,7 +94,7 @@ class Preconditions:
                 values = footprint.along(position)
                 others = sets.without(values & sets.holds(_equal(key, "other")), [key])
                 too_wide = sets.without(values & others & apart, (key, "other"))
-                self._require(too_wide.complement() & sets.holds(NonNegative(extent)), reason)
+                self._require(too_wide.complement(), reason)
 
     def _require(self, wanted: isl.Set, reason: str) -> None:
         if self.refusal or (self.context & self._ranges).is_subset(wanted):

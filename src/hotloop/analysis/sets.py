@@ -9,6 +9,7 @@ import islpy as isl
 from hotloop.ir.index import (
     AllOf,
     AnyOf,
+    Choice,
     Condition,
     Extreme,
     Floor,
@@ -16,6 +17,7 @@ from hotloop.ir.index import (
     NonNegative,
     Zero,
     condition_keys,
+    negation,
 )
 from hotloop.ir.source import Refusal
 
@@ -59,12 +61,20 @@ def index_text(index: Index) -> str:
                 text = f"floor(({index_text(atom.dividend)})/{atom.divisor})"
             case Extreme():
                 text = f"{atom.kind}({', '.join(map(index_text, atom.choices))})"
+            case Choice():
+                raise ValueError("a choice must be split into its cases first")
         terms.append(f"{factor}*{text}" if isinstance(atom, str) else f"{factor}*({text})")
     return " + ".join([*terms, str(index.constant)])
 
 
 def condition_text(condition: Condition) -> str:
     match condition:
+        case NonNegative(value) | Zero(value) if choice := value.first_choice:
+            factor = dict(value.terms)[choice]
+            rest = value - Index.of(choice) * factor
+            arms = (choice.test, choice.then), (negation(choice.test), choice.otherwise)
+            cases = (AllOf((test, type(condition)(rest + arm * factor))) for test, arm in arms)
+            return condition_text(AnyOf(tuple(cases)))
         case NonNegative(value):
             return f"{index_text(value)} >= 0"
         case Zero(value):

@@ -19,7 +19,16 @@ class Extreme:
     choices: tuple["Index", ...]
 
 
-Atom: TypeAlias = str | Floor | Extreme
+@dataclass(frozen=True)
+class Choice:
+    """`test ? then : otherwise`, as a subscript that wraps around needs."""
+
+    test: "Condition"
+    then: "Index"
+    otherwise: "Index"
+
+
+Atom: TypeAlias = str | Floor | Extreme | Choice
 """A string is the key of a loop counter or of a symbol."""
 
 
@@ -71,6 +80,11 @@ class Index:
         return all(isinstance(atom, str) for atom, _ in self.terms)
 
     @property
+    def first_choice(self) -> Choice | None:
+        """Choices stand only in sums and in each other's arms."""
+        return next((atom for atom, _ in self.terms if isinstance(atom, Choice)), None)
+
+    @property
     def keys(self) -> frozenset[str]:
         found: set[str] = set()
         for atom, _ in self.terms:
@@ -81,6 +95,8 @@ class Index:
                     found |= atom.dividend.keys
                 case Extreme():
                     found.update(*(choice.keys for choice in atom.choices))
+                case Choice():
+                    found.update(condition_keys(atom.test), atom.then.keys, atom.otherwise.keys)
         return frozenset(found)
 
     def substitute(self, values: Mapping[str, "Index | int"]) -> "Index":
@@ -93,6 +109,9 @@ class Index:
                     value = atom.dividend.substitute(values) // atom.divisor
                 case Extreme():
                     value = extreme(atom.kind, (c.substitute(values) for c in atom.choices))
+                case Choice():
+                    arms = atom.then.substitute(values), atom.otherwise.substitute(values)
+                    value = Index.of(Choice(substitute_condition(atom.test, values), *arms))
             total += value * factor
         return total
 

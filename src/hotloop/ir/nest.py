@@ -50,7 +50,10 @@ class Loop:
     counting: Counting | None
     """None for a loop without a well-behaved counter, such as most `while` loops."""
     control: tuple[Expression, ...]
-    """The expressions of the header as written."""
+    """The header as written: its start, or a constant if it has none, and then the rest.
+
+    A `do` loop without a `continue` has its test as the last statement of its body instead.
+    """
     body: tuple["Node", ...]
     facts: tuple[Condition, ...] = ()
     """These may name the counter, and must hold at each test, the failing one included."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+# The names in functions end in an underscore, out of reach of macros such as `#define n 100`.
 _DEFINITIONS = {
     "uintptr_t": "#include <stdint.h>",
     "qsort": "#include <stdlib.h>",
@@ -18,45 +19,45 @@ _DEFINITIONS = {
 #ifndef HOTLOOP_RANGE
 /* Ranges of memory. Two clash if they overlap, one is written, and one is a row of a table. */
 enum { HOTLOOP_WRITTEN = 1, HOTLOOP_ROW = 2 };
-struct hotloop_range { uintptr_t start, end; int kind; };
-struct hotloop_ranges { struct hotloop_range *at; size_t count, room; int failed; };
-#define HOTLOOP_RANGE(all, first, last, kind) \\
-\thotloop_add(&(all), (uintptr_t)&(first), (uintptr_t)(&(last) + 1), kind)
+struct hotloop_range { uintptr_t start_, end_; int kind_; };
+struct hotloop_ranges { struct hotloop_range *at_; size_t count_, room_; int failed_; };
+#define HOTLOOP_RANGE(all_, first_, last_, kind_) \\
+\thotloop_add(&(all_), (uintptr_t)&(first_), (uintptr_t)(&(last_) + 1), kind_)
 
-static void hotloop_add(struct hotloop_ranges *all, uintptr_t start, uintptr_t end, int kind)
+static void hotloop_add(struct hotloop_ranges *all_, uintptr_t start_, uintptr_t end_, int kind_)
 {
-\tif (all->count == all->room) {
-\t\tvoid *more = realloc(all->at, (2 * all->room + 64) * sizeof *all->at);
-\t\tall->failed |= !more;
-\t\tif (!more)
+\tif (all_->count_ == all_->room_) {
+\t\tvoid *more_ = realloc(all_->at_, (2 * all_->room_ + 64) * sizeof *all_->at_);
+\t\tall_->failed_ |= !more_;
+\t\tif (!more_)
 \t\t\treturn;
-\t\tall->at = (struct hotloop_range *)more;
-\t\tall->room = 2 * all->room + 64;
+\t\tall_->at_ = (struct hotloop_range *)more_;
+\t\tall_->room_ = 2 * all_->room_ + 64;
 \t}
-\tall->at[all->count++] = (struct hotloop_range){start, end, kind};
+\tall_->at_[all_->count_++] = (struct hotloop_range){start_, end_, kind_};
 }
 
-static int hotloop_by_start(const void *a, const void *b)
+static int hotloop_by_start(const void *a_, const void *b_)
 {
-\tconst struct hotloop_range *x = a, *y = b;
-\treturn (x->start > y->start) - (x->start < y->start);
+\tconst struct hotloop_range *x_ = a_, *y_ = b_;
+\treturn (x_->start_ > y_->start_) - (x_->start_ < y_->start_);
 }
 
 /* Frees the ranges too. */
-static int hotloop_none_clash(struct hotloop_ranges *all)
+static int hotloop_none_clash(struct hotloop_ranges *all_)
 {
-\tuintptr_t reached[4] = {0, 0, 0, 0};
-\tif (all->count)
-\t\tqsort(all->at, all->count, sizeof *all->at, hotloop_by_start);
-\tfor (size_t n = 0; n < all->count; n++) {
-\t\tstruct hotloop_range range = all->at[n];
-\t\tfor (int kind = 0; kind < 4; kind++)
-\t\t\tall->failed |= (kind | range.kind) == 3 && range.start < reached[kind];
-\t\tif (range.end > reached[range.kind])
-\t\t\treached[range.kind] = range.end;
+\tuintptr_t reached_[4] = {0, 0, 0, 0};
+\tif (all_->count_)
+\t\tqsort(all_->at_, all_->count_, sizeof *all_->at_, hotloop_by_start);
+\tfor (size_t n_ = 0; n_ < all_->count_; n_++) {
+\t\tstruct hotloop_range range_ = all_->at_[n_];
+\t\tfor (int kind_ = 0; kind_ < 4; kind_++)
+\t\t\tall_->failed_ |= (kind_ | range_.kind_) == 3 && range_.start_ < reached_[kind_];
+\t\tif (range_.end_ > reached_[range_.kind_])
+\t\t\treached_[range_.kind_] = range_.end_;
 \t}
-\tfree(all->at);
-\treturn !all->failed;
+\tfree(all_->at_);
+\treturn !all_->failed_;
 }
 #endif""",
 }

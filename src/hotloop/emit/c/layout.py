@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from hotloop.ir.nest import Loop, Nest, inner_nodes, walk_nodes
 from hotloop.ir.source import SourceFile
 
+LINE_WIDTH = 90
+"""Longer tests and loop headers are broken. Indentation does not count."""
 _TAB = 8
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import assert_never
 
 from hotloop.analysis.accesses import has_continue
-from hotloop.emit.c.layout import Layout, indentation, line_prefix, relative_lines
+from hotloop.emit.c.layout import LINE_WIDTH, Layout, indentation, line_prefix, relative_lines
 from hotloop.emit.c.names import INT, LONG, Local, Names
 from hotloop.emit.c.statements import declarator, word
 from hotloop.emit.loops.state import UnprintableError
@@ -125,8 +125,11 @@ class LoopPrinter:
         )
         holds_loop = len(loop.body) == 1 and isinstance(loop.body[0], For)
         bare = holds_loop or _is_simple(loop.body, body)
-        block = self._layout.block(f"for ({start}; {test}; {step})", body, bare)
-        return [*_pragma(loop, list(private), names), *block]
+        header = [f"for ({start}; {test}; {step})"]
+        if len(header[0]) > LINE_WIDTH:
+            header = [f"for ({start};", f"     {test}; {step})"]
+        block = self._layout.block(header[-1], body, bare)
+        return [*_pragma(loop, list(private), names), *header[:-1], *block]
 
     def _counter(self, loop: For, names: Names) -> tuple[Local, bool]:
         own = loop.counter.stands_for

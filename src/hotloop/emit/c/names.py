@@ -6,7 +6,18 @@ from itertools import count
 
 from hotloop.analysis.sets import as_multiple
 from hotloop.ir.code import Buffer, Place
-from hotloop.ir.index import AllOf, AnyOf, Atom, Condition, Extreme, Floor, Index, NonNegative, Zero
+from hotloop.ir.index import (
+    AllOf,
+    AnyOf,
+    Atom,
+    Choice,
+    Condition,
+    Extreme,
+    Floor,
+    Index,
+    NonNegative,
+    Zero,
+)
 from hotloop.ir.nest import Nest
 from hotloop.ir.variables import ScalarType, Step, Variable
 
@@ -144,6 +155,8 @@ class Names:
                 for other in reversed(others):
                     text = f"HOTLOOP_{kind.upper()}({other}, {text})"
                 return text
+            case Choice(test, then, otherwise):
+                return f"({self.condition(test)} ? {self.index(then)} : {self.index(otherwise)})"
         if atom in self.counters:
             return self.counters[atom].name
         symbol = self.nest.variables[atom]
@@ -155,6 +168,8 @@ class Names:
                 return self.type_of(atom.dividend).size == 8 and atom.dividend.is_affine
             case Extreme():
                 return any(c.is_affine and self.type_of(c).size == 8 for c in atom.choices)
+            case Choice():
+                return False
         if atom in self.counters:
             return self.counters[atom].type.size == 8
         symbol = self.nest.variables[atom]

@@ -8,7 +8,7 @@ from hotloop.analysis import sets
 from hotloop.analysis.footprints import Footprint
 from hotloop.analysis.model import Model
 from hotloop.emit.c.helpers import definitions_for
-from hotloop.emit.c.layout import Layout, line_prefix, relative_lines
+from hotloop.emit.c.layout import LINE_WIDTH, Layout, line_prefix, relative_lines
 from hotloop.emit.c.loops import LoopPrinter
 from hotloop.emit.c.memory import apart_tests, range_lines, visit_lines
 from hotloop.emit.c.names import Names
@@ -16,8 +16,6 @@ from hotloop.emit.loops.state import UnprintableError
 from hotloop.ir.code import Code, For
 from hotloop.ir.source import Refusal
 from hotloop.ir.variables import Role, Storage, Variable
-
-_LINE_WIDTH = 90
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ def _guarded(model: Model, fast: list[str], names: Names, layout: Layout) -> lis
 def _packed(tests: list[str]) -> list[str]:
     lines: list[str] = []
     for test in tests:
-        if lines and len(lines[-1]) + len(test) < _LINE_WIDTH - 10:
+        if lines and len(lines[-1]) + len(test) < LINE_WIDTH - 10:
             lines[-1] += f" && {test}"
         else:
             lines.append(test)

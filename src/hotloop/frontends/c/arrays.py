@@ -163,7 +163,7 @@ class Arrays:
             axes.append(replace(axis, extent=extents[-1]))
         column = []
         for value, parts in zip(values, split.subscripts, strict=True):
-            indices = tuple(integers.index(part) for part in parts or ())
+            indices = tuple(integers.subscript(part) for part in parts or ())
             if value and parts and None not in indices:
                 column.append(_Subscripts(indices, value.facts))
             else:

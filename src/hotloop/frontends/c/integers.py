@@ -12,6 +12,7 @@ from hotloop.frontends.polynomial import Polynomial, without
 from hotloop.ir.index import (
     AllOf,
     AnyOf,
+    Choice,
     Condition,
     Index,
     NonNegative,
@@ -67,6 +68,11 @@ class Integers:
         self._values: dict[Syntax, Value | None] = {}
 
     def index(self, polynomial: Polynomial) -> Index | None:
+        index = self.subscript(polynomial)
+        return None if index is None or index.first_choice else index
+
+    def subscript(self, polynomial: Polynomial) -> Index | None:
+        """Unlike a bound or a test, it may be defined by cases."""
         return polynomial.index(self.symbols.product)
 
     def offset(self, terms: Sequence[tuple[int, Syntax]]) -> Value | None:
@@ -140,7 +146,7 @@ class Integers:
                 left, right = self.value(node.children[0]), self.value(node.children[1])
                 return left and right and self._arithmetic(node, left, right)
             case "conditional":
-                return self._extreme(node)
+                return self._extreme(node) or self._chosen(node)
             case kind if kind in PLACES and (path := roles.symbol_path(node)):
                 return Value(Polynomial.of(self.symbols.scalar(path, node.value).key))
         return None
@@ -158,6 +164,8 @@ class Integers:
         if operator in ("/", "%", ">>", "<<", "&"):
             if b.constant is None and self._roles.is_invariant(node):
                 return None  # One symbol for the whole follows a change of the macro.
+            if operator == "%" and b.constant is None and (wrapped := self._wrapped(left, right)):
+                return wrapped
             right = self.pinned(right)
             amount = right.polynomial.constant
             if amount is None or amount < 0 or (operator in ("<<", ">>") and amount >= 8 * WIDE):
@@ -177,6 +185,35 @@ class Integers:
         exact = node.type.size < WIDE or (a.is_linear_in(counters) and b.is_linear_in(counters))
         lower = operator == "-" or (operator == "+" and not exact)
         return self._within(node, value, node.type, lower, operator != "-")
+
+    def _wrapped(self, left: Value, right: Value) -> Value | None:
+        """`(i + 1) % n`, a neighbour on a periodic grid: it goes round twice at most."""
+        place, period = self.index(left.polynomial), self.index(right.polynomial)
+        if place is None or period is None or not place.is_affine:
+            return None
+        counters = self.symbols.counters
+        steps = [factor for atom, factor in place.terms if atom in counters]
+        is_shifted = place.constant or len(place.terms) > 1
+        if period.keys & counters or not is_shifted or not steps or set(steps) - {1, -1}:
+            return None
+        result = place - period * 2
+        for turns in 1, 0:
+            below = NonNegative(period * (turns + 1) - place - 1)
+            result = Index.of(Choice(below, place - period * turns, result))
+        facts = NonNegative(place), NonNegative(period * 3 - place - 1)
+        return Value(Polynomial.of(result), distinct(left.facts, right.facts, facts))
+
+    def _chosen(self, node: Syntax) -> Value | None:
+        """`i > 0 ? i - 1 : n - 1`"""
+        test, then, otherwise = self.test(node.children[0]), *map(self.value, node.children[1:])
+        if test is None or then is None or otherwise is None or self._roles.is_invariant(node):
+            return None
+        first, second = self.subscript(then.polynomial), self.subscript(otherwise.polynomial)
+        if first is None or second is None:
+            return None
+        facts = test.facts + provided(test.condition, then.facts)
+        facts += provided(negation(test.condition), otherwise.facts)
+        return Value(Polynomial.of(Index.of(Choice(test.condition, first, second))), facts)
 
     def _divided(
         self, operator: str, left: Value, amount: int, facts: tuple[Condition, ...]
@@ -247,7 +284,7 @@ class Integers:
                         return None
                     facts += [NonNegative(Index.of(atom)) for atom in others]
                     margin += Polynomial(((others, factor),)) * (bound - Polynomial.of(counter.key))
-        index = self.index(margin)
+        index = self.subscript(margin)
         if index is None or (not index.terms and index.constant < 0):
             return None
         return [*facts, NonNegative(index)] if index.terms else facts

@@ -23,6 +23,7 @@ from hotloop.workflows.optimizing.spots import Spot
 _NEGLIGIBLE = 0.001
 _PREPARATION_SHARE = 0.3
 _RETIMED_BELOW_S = 0.5
+_FEW = 4
 _PARALLEL = re.compile(r"^\s*#\s*pragma\s+omp\s+parallel\b", re.MULTILINE)
 
 
@@ -111,6 +112,11 @@ class Search:
         model, ratios = contest.spot.model, contest.ratios(self.reassociate)
         leaders = [one for one in sorted(ratios, key=ratios.__getitem__)[:2] if ratios[one] < 1]
         leaders = [one for one in leaders if ratios[one] < 1.3 * ratios[leaders[0]]]
+        untried = [one for one, trial in contest.trials.items() if trial.outcome == "skipped"]
+        if len(contest.trials) - len(untried) < _FEW:
+            # A leader among so few is not worth refining yet.
+            yield from untried[:_FEW]
+            untried = untried[_FEW:]
         # Timed again beside their rivals, since the machine's speed drifts between runs.
         yield from (one for one in leaders if ratios[one] * contest.seconds < _RETIMED_BELOW_S)
         for leader in leaders[:1]:
@@ -121,9 +127,7 @@ class Search:
             bases = [one.recipe for one in leaders[:1]] + [plain]
             free = self._made(contest, (replace(base, reassociate=True) for base in bases))
             yield from (candidate for candidate in free if candidate.reorders_sums)
-        yield from (
-            one for one, trial in list(contest.trials.items()) if trial.outcome == "skipped"
-        )
+        yield from untried
         for leader in leaders[1:]:
             yield from islice(self._made(contest, neighbours(leader.recipe, model, self.host)), 4)
         yield from self._first(contest)
