@@ -158,3 +158,11 @@ def test_the_wrap_of_a_periodic_update_is_a_dependence(tmp_path):
     subject = kernel(tmp_path, "for (int i = 0; i < n; i++) a[i] = a[(i + 1) % n];", "flat")
     flow = next(one for one in subject.model.dependences if one.flows)
     assert flow.instances.domain().project_out_all_params().is_equal(isl.Set("{ S0[0] }"))
+
+
+def test_a_ring_of_buffers_may_go_round_any_number_of_times(tmp_path):
+    code = """
+#define LEVELS 3
+double u[LEVELS];
+void f(int steps) { for (int t = 0; t < steps; t++) u[(t + 1) % LEVELS] = u[t % LEVELS]; }"""
+    assert guard_text(kernel_from(tmp_path, code)) == "steps >= 1 && LEVELS == 3"

@@ -164,7 +164,9 @@ class Integers:
         if operator in ("/", "%", ">>", "<<", "&"):
             if b.constant is None and self._roles.is_invariant(node):
                 return None  # One symbol for the whole follows a change of the macro.
-            if operator == "%" and b.constant is None and (wrapped := self._wrapped(left, right)):
+            # A short period is that of a ring of buffers, which goes round many times.
+            is_long = self.pinned(right, SMALL_CONSTANT).polynomial.constant is None
+            if operator == "%" and is_long and (wrapped := self._wrapped(left, right)):
                 return wrapped
             right = self.pinned(right)
             amount = right.polynomial.constant

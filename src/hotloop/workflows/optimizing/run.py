@@ -103,7 +103,7 @@ class Optimization:
         )
         budget = budget or min(max(18, 4 * profile.wall_s), 60)
         whole_s = profile.wall_s * (shares.function_share(focus) if focus else 1)
-        timing_s = min(max(16, 6 * profile.wall_s), 60)
+        timing_s = min(max(12, 5 * profile.wall_s), 60)
         self._found.contests = search.run(spots, budget)
         finalist = finals.run(self._found.contests, whole_s, timing_s)
         if isinstance(finalist, NoPatch):
