@@ -55,3 +55,18 @@ def test_a_function_that_recurses_and_exits_is_timed_once(tmp_path):
     assert 0.02 <= result.baseline_s < 10
     assert 0.04 <= result.patched_s < 10
     assert result.one_thread is None
+
+
+def test_one_disturbed_run_does_not_hide_a_large_gain(tmp_path, monkeypatch):
+    patched_times = iter([1.0, 3.9, *[1.0] * 20])
+
+    def fixed_time(program, arm, function):
+        arm.times.append(next(patched_times) if arm.executable.edits else 4.0)
+        arm.cost_s = arm.times[-1]
+
+    monkeypatch.setattr("hotloop.measure.timing._time", fixed_time)
+    with open_program(tmp_path, SOURCE) as program:
+        result = compare_speed(program, {Path("prog.c"): SOURCE.encode() + b"\n"}, [], 1, 0)
+    assert result.rounds > 3
+    assert result.speedup.median == 4
+    assert result.speedup.low > 1

@@ -23,6 +23,8 @@ _LEAST_ROUNDS = 3
 _LOOKS = (5, 9, 15)
 _MOST_ROUNDS = 25
 _CHEAP_S = 2.0
+_PROMISING = 1.2
+_OVERTIME_ROUNDS = 9
 
 # On one line and with its own declarations, so that nothing else in the file moves.
 _TIMER = (
@@ -98,7 +100,8 @@ def compare_speed(
         speedup = gain_of(baseline.times, patched.times)
         next_s = sum(arm.cost_s for arm in [*baselines, patched, *single])
         is_clear = rounds in _LOOKS and spent_s > _CHEAP_S and not speedup.low <= 1 <= speedup.high
-        if is_clear or rounds == _MOST_ROUNDS or spent_s + next_s > seconds:
+        is_late = spent_s + next_s > seconds and not _deserves_overtime(speedup, rounds)
+        if is_clear or is_late or rounds == _MOST_ROUNDS:
             return Comparison(
                 speedup=speedup,
                 one_thread=gain_of(original_alone.times, alone.times) if alone.times else None,
@@ -107,6 +110,11 @@ def compare_speed(
                 rounds=rounds,
                 baseline_has_flags=baseline is flagged,
             )
+
+
+def _deserves_overtime(speedup: Gain, rounds: int) -> bool:
+    """With few rounds, one disturbed run widens the interval enough to hide a large gain."""
+    return speedup.median >= _PROMISING and speedup.low <= 1 and rounds < _OVERTIME_ROUNDS
 
 
 def _build(

@@ -101,7 +101,7 @@ class Optimization:
             self._progress,
             self._found.notes.append,
         )
-        budget = budget or min(max(18, 4 * profile.wall_s), 60)
+        budget = budget or min(max(15, 4 * profile.wall_s), 60)
         whole_s = profile.wall_s * (shares.function_share(focus) if focus else 1)
         timing_s = min(max(12, 5 * profile.wall_s), 60)
         self._found.contests = search.run(spots, budget)
