@@ -93,6 +93,7 @@ class View:
     @property
     def reasons(self) -> list[str]:
         opaque = [node.reason for node in walk_nodes(self.nest.body) if isinstance(node, Opaque)]
+        opaque += [refusal.reason for refusal in self.nest.obstacles]
         return opaque + [part.reason for part in self.expressions() if isinstance(part, Unknown)]
 
     def axes(self, text: str) -> list[str]:

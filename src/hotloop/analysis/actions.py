@@ -35,6 +35,7 @@ from hotloop.ir.variables import Variable
 
 MOST_ACTIONS = 200
 MOST_DEPTH = 8
+_DEPARTURES = {"return": "returns from the function", "stop": "may end the program"}
 
 
 @dataclass(frozen=True)
@@ -114,9 +115,15 @@ class Parts:
 
 
 def find_obstacle(nest: Nest) -> Refusal | None:
+    if nest.obstacles:
+        return nest.obstacles[0]
     for node in walk_nodes(nest.body):
         if isinstance(node, Opaque):
             return Refusal(node.reason, node.span.line)
+        if isinstance(node, Jump) and node.kind in _DEPARTURES:
+            return Refusal(
+                _DEPARTURES[node.kind], node.span.line, "make that test in a loop of its own"
+            )
         for expression in own_expressions(node):
             for part in walk_expression(expression):
                 if isinstance(part, Unknown):

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from hotloop.ir.expressions import Reference
+from hotloop.ir.expressions import Expression, Reference
 from hotloop.ir.index import Condition, Index
-from hotloop.ir.nest import Node
+from hotloop.ir.nest import Loop, Node
+from hotloop.ir.replacement import THREADS, VECTORS
 from hotloop.ir.variables import Variable
 
 
@@ -45,6 +46,10 @@ class Threads:
     trips: tuple[Index, ...] = ()
     least: int = 0
     """They are started only if the product of `trips` is greater than this."""
+    ordered: bool = False
+    """Whether the body has an `InOrder`. The threads then take single passes by turns."""
+    collapse: int = 1
+    """How many loops, each the whole body of the one before, are shared out as one."""
 
 
 @dataclass(frozen=True)
@@ -108,15 +113,56 @@ class Run:
     """Where its private variables are now, by key."""
     elements: tuple[tuple[Reference, Place], ...] = ()
     """References that read or write a buffer instead."""
+    values: tuple[tuple[Expression, Place], ...] = ()
+    """Operations and calls that were worked out earlier. The place replaces the span."""
 
 
-Code: TypeAlias = For | If | Let | Advance | Declare | Copy | Run
+@dataclass(frozen=True)
+class Evaluate:
+    """Works out a part of one of the user's statements."""
+
+    target: Place
+    expression: Expression
+    """An operation or a call, with a span."""
+    within: Run
+    """Has the counters that the expression names."""
+
+
+@dataclass(frozen=True)
+class InOrder:
+    """The part of a threaded loop's pass that waits for the same part of the pass before."""
+
+    body: tuple["Code", ...]
+
+
+Code: TypeAlias = For | If | Let | Advance | Declare | Copy | Run | Evaluate | InOrder
+
+
+@dataclass(frozen=True)
+class Directive:
+    """Threads or vectors for a loop that otherwise stays as the user wrote it."""
+
+    loop: Loop
+    threads: Threads | None
+    """Its trips may name the counters of the loops around."""
+    vector: bool
+    private: tuple[Variable, ...]
+    """Declared outside the loop. Inner counters and temporaries are among them."""
+    reductions: tuple[tuple[str, Variable], ...] = ()
+
+
+def flags_for(loops: Iterable[For | Directive]) -> tuple[str, ...]:
+    loops = list(loops)
+    if any(loop.threads for loop in loops):
+        return (THREADS,)
+    wants_vectors = (loop.vector or (isinstance(loop, For) and loop.vector_body) for loop in loops)
+    return (VECTORS,) if any(wants_vectors) else ()
 
 
 def walk_code(codes: Iterable[Code]) -> Iterator[Code]:
     for code in codes:
         yield code
-        if isinstance(code, For | Let):
+        if isinstance(code, For | Let | InOrder):
             yield from walk_code(code.body)
         elif isinstance(code, If):
             yield from walk_code(code.then + code.otherwise)

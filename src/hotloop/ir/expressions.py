@@ -38,6 +38,11 @@ class Reference:
     name_span: Span | None = None
     """Likewise for the variable's name alone."""
     definition: Definition | None = None
+    is_implied: bool = False
+    """Whether the text lacks the subscripts, as in array syntax and in the name of a range-for.
+
+    In new loops, the element replaces the whole span.
+    """
 
 
 @dataclass(frozen=True)
@@ -48,15 +53,36 @@ class Operation:
     type: ScalarType
     test: Condition | None = None
     """For `?:`, `&&` and `||`: the first operand, where it is affine."""
+    span: Span | None = None
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Memory that a callee reads or writes, in the caller's terms."""
+
+    reference: Reference
+    """It has no text. Its subscripts may name the `counters`."""
+    writes: bool
+    """Reads that can only see the callee's own writes are left out."""
+    certain: bool = False
+    """Whether each call touches each of these elements, whatever the data."""
+    counters: tuple[str, ...] = ()
+    """Keys that stand for the callee's loops. They are not among the nest's variables."""
+    when: tuple[Condition, ...] = ()
 
 
 @dataclass(frozen=True)
 class Call:
-    """A call whose result depends on its arguments alone, and which has no other effect."""
+    """A call that touches nothing but its own locals, its operands' values and its `effects`."""
 
     function: str
     operands: tuple["Expression", ...]
+    """An array that is passed appears with fewer subscripts than axes, which is no access."""
     type: ScalarType
+    effects: tuple[Effect, ...] = ()
+    span: Span | None = None
+    operations: int | None = None
+    """About how many one call does, where the callee is the user's own."""
 
 
 @dataclass(frozen=True)

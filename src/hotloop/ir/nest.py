@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from hotloop.ir.dialect import PLAIN_C, Dialect
 from hotloop.ir.expressions import Expression
 from hotloop.ir.index import Condition, Index
-from hotloop.ir.source import SourceFile, Span
+from hotloop.ir.source import Refusal, SourceFile, Span
 from hotloop.ir.variables import Variable
 
 
@@ -72,10 +73,10 @@ class Branch:
 
 @dataclass(frozen=True)
 class Jump:
-    """Leaves the innermost loop around it, or the rest of that loop's iteration."""
+    """Leaves the innermost loop, the rest of its iteration, the function, or the program."""
 
     span: Span
-    kind: Literal["break", "continue"]
+    kind: Literal["break", "continue", "return", "stop"]
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,17 @@ class Opaque:
 
 
 Node: TypeAlias = Statement | Declaration | Loop | Branch | Jump | Opaque
+
+
+@dataclass(frozen=True)
+class Team:
+    """The threads of a region around a nest, among which `omp for` shares its outermost loops.
+
+    Whatever the nest reads from outside is the same for all of them.
+    """
+
+    needs_barrier: bool
+    """Whether an earlier `nowait` may count on which thread gets which iteration."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +120,16 @@ class Nest:
     in_parallel_region: bool = False
     typed_aliasing: bool = True
     """Whether the build lets us assume that objects of different types do not overlap."""
+    dialect: Dialect = PLAIN_C
+    obstacles: tuple[Refusal, ...] = ()
+    """What forbids changing it, although the IR describes what this build does."""
+    directives: tuple[Span, ...] = ()
+    """The user's own, inside the span. They only permit other orders, and a rewrite drops them."""
+    is_threaded: bool = False
+    """Whether one of them asks for threads, in this build or another."""
+    shared_sums: frozenset[str] = frozenset()
+    """The keys in their `reduction` clauses, which threads may therefore fold in any order."""
+    team: Team | None = None
 
 
 def inner_nodes(node: Node) -> tuple[Node, ...]:

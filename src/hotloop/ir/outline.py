@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hotloop.ir.dialect import PLAIN_C, Dialect
 from hotloop.ir.source import SourceFile, Span
 
 
@@ -21,8 +22,12 @@ class FunctionOutline:
     span: Span
     last_line: int
     body_start: int | None
-    """The offset just after the opening brace; None where a macro writes it."""
+    """The offset just after the opening brace; None where a macro writes it.
+
+    In Fortran, the start of the line of the first executable statement.
+    """
     preamble_at: int
     """The start of a line at file scope, before the function and its comment."""
     loops: tuple[LoopOutline, ...]
     callees: frozenset[str]
+    dialect: Dialect = PLAIN_C

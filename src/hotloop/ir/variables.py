@@ -1,6 +1,6 @@
 """What a nest names: scalars, arrays, counters and symbols, with all that aliasing depends on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal
 
@@ -57,6 +57,8 @@ class Axis:
     """Known for each axis that follows a NESTED or FLAT one, and for declared arrays."""
     member: str = ""
     """What is written after the subscript, such as `.x` in `p[i].x`."""
+    lower: Index = field(default_factory=Index)
+    """The least subscript, where the extent is known."""
 
 
 @dataclass(frozen=True)
@@ -69,11 +71,21 @@ class Variable:
     role: Role = Role.DATA
     storage: Storage = Storage.PRIVATE
     axes: tuple[Axis, ...] = ()
+    """The last one moves fastest, so Fortran's come in reverse."""
     family: str = ""
     """Different members of one struct, or of one array of structs, share a family."""
     hazards: frozenset[str] = frozenset()
     """Each pointer that evaluating `text` follows, and each divisor that could be zero."""
     declared_inside: bool = False
     live_after: bool = True
+    """For an array: whether anything but this nest's own text may read its elements later."""
     value: int | None = None
     """Its value in this build. Only a hint: the user may change a macro."""
+    pattern: str = ""
+    """How an element is written, unless as in C: `a({1}, {0})`, with an axis's number in braces."""
+    is_addressable: bool = True
+    """False where the pattern only gives a value, as an accessor that returns a copy does."""
+    has_own_rows: bool = False
+    """Whether the rows of its table are allocations of its own, so that no two overlap."""
+    origins: frozenset[str] | None = None
+    """The objects and allocations, in the whole program, that its memory may belong to."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hotloop.measure.probe_files import OUTPUT, ProbeFiles, support_files, words
 from hotloop.measure.program import Executable, Program
 from hotloop.measure.sites import Site, Variant
-from hotloop.measure.splicing import Splice, spliced, visit_arrays, visit_outputs
+from hotloop.measure.splicing import with_recorders
 
 MEGABYTE = 1 << 20
 DENSE_TRAIL = 1 << 16
@@ -83,25 +83,7 @@ def build_recorder(
     flags: Sequence[str] = (),
     replacements: Mapping[Site, Variant] = {},
 ) -> Executable:
-    splices = [_splice(number, site, replacements.get(site)) for number, site in enumerate(sites)]
-    return program.build(spliced(splices), flags, support_files("record"))
-
-
-def _splice(number: int, site: Site, variant: Variant | None) -> Splice:
-    return Splice(
-        site,
-        before=(
-            f"hotloop_ticket hotloop_ticket{number};\n"
-            f"if (hotloop_wants_touch({number})) {visit_arrays(site)}\n"
-            f"hotloop_ticket{number} = hotloop_enter({number}); {{"
-        ),
-        after=(
-            f"}} if (hotloop_leave({number}, hotloop_ticket{number})) {{\n"
-            f"{visit_outputs(site)}\nhotloop_observed(); }}"
-        ),
-        replacement=variant.code if variant else None,
-        preamble=variant.preamble if variant else (),
-    )
+    return program.build(with_recorders(sites, replacements), flags, support_files("record"))
 
 
 def prepare(

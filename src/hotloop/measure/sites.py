@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hotloop.ir.dialect import PLAIN_C, Dialect
 from hotloop.ir.source import SourceFile, Span
 from hotloop.ir.variables import ScalarType
 
@@ -31,6 +32,9 @@ class Site:
     them by value, since taking an address would change the code that is timed."""
     preamble: tuple[str, ...] = ()
     """Pieces at file scope that `visit` needs."""
+    dialect: Dialect = PLAIN_C
+    is_shared_out: bool = False
+    """Whether all threads of a team reach it together, and `omp for` divides it among them."""
 
     @property
     def outputs(self) -> tuple[Output, ...]:
@@ -54,3 +58,13 @@ class Variant:
     """Replaces the span. Each parallel loop starts a line with `#pragma omp parallel for`."""
     preamble: tuple[str, ...] = ()
     """Pieces at file scope. Equal ones go into a file once."""
+    keeps_users_sums: bool = False
+    """Whether its `reduction` clauses stand for the user's own, and so are checked on one thread."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    site: Site
+    number: int
+    """0 is the original."""
+    variant: Variant

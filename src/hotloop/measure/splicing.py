@@ -2,13 +2,22 @@
 
 import codecs
 import hashlib
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hotloop.ir.outline import FunctionOutline
 from hotloop.ir.source import Edit, SourceFile
 from hotloop.measure.probe_files import native_file
-from hotloop.measure.sites import Site
+from hotloop.measure.sites import Arm, Site, Variant
+
+_PARALLEL_LOOP = re.compile(r"^[ \t]*#pragma omp parallel for\b(?: simd\b)?((?:\\\r?\n|.)*)", re.M)
+# On one line and with its own declarations, so that nothing else in the file moves.
+_TIMER = (
+    " extern int hotloop_timer_start(void); extern void hotloop_timer_stop(int *);"
+    " int hotloop_timer __attribute__((__cleanup__(hotloop_timer_stop))) = hotloop_timer_start();"
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,81 @@ class Splice:
     after: str = ""
     replacement: str | None = None
     preamble: tuple[str, ...] = ()
+
+
+def with_recorders(
+    sites: Sequence[Site], replacements: Mapping[Site, Variant]
+) -> dict[Path, bytes]:
+    return spliced([_recorder(n, site, replacements.get(site)) for n, site in enumerate(sites)])
+
+
+def with_trials(sites: Sequence[Site], arms: Sequence[Arm]) -> dict[Path, bytes]:
+    return spliced(
+        [_trial(n, site, [a for a in arms if a.site == site]) for n, site in enumerate(sites)]
+    )
+
+
+def with_timer(function: FunctionOutline) -> bytes:
+    assert function.body_start is not None
+    return function.file.edited([Edit(function.body_start, function.body_start, _TIMER)])
+
+
+def on_threads(site: Site, variant: Variant, threads: int) -> Variant:
+    """Our loops must meet real threads, while the program's own reductions stay on one."""
+
+    def with_clause(pragma: re.Match[str]) -> str:
+        clauses = pragma[1]
+        is_users = variant.keeps_users_sums or clauses.strip() in site.text
+        if "num_threads" in clauses or ("reduction" in clauses and is_users):
+            return pragma[0]
+        return f"{pragma[0].removesuffix(clauses)} num_threads({threads}){clauses}"
+
+    code, *preamble = (
+        _PARALLEL_LOOP.sub(with_clause, text) for text in (variant.code, *variant.preamble)
+    )
+    return Variant(code, tuple(preamble))
+
+
+def _recorder(number: int, site: Site, variant: Variant | None) -> Splice:
+    return Splice(
+        site,
+        before=(
+            f"hotloop_ticket hotloop_ticket{number};\n"
+            f"if (hotloop_wants_touch({number})) {visit_arrays(site)}\n"
+            f"hotloop_ticket{number} = hotloop_enter({number}); {{"
+        ),
+        after=(
+            f"}} if (hotloop_leave({number}, hotloop_ticket{number})) {{\n"
+            f"{visit_outputs(site)}\nhotloop_observed(); }}"
+        ),
+        replacement=variant.code if variant else None,
+        preamble=variant.preamble if variant else (),
+    )
+
+
+def _trial(number: int, site: Site, arms: Sequence[Arm]) -> Splice:
+    """A row of likely `if`s, not a switch, whose many cases would each look cold to gcc.
+
+    The original is one more arm, a copy, so that it holds none of the inner sites' probes.
+    """
+    scalars = list(enumerate(scalar.name for scalar in site.scalars))
+    restore = " ".join(f"{name} = hotloop_saved{index};" for index, name in scalars)
+    lines = [
+        f"if (HOTLOOP_LIKELY(hotloop_picked({number}))) {{",
+        *(f"__typeof__({name}) hotloop_saved{index} = {name};" for index, name in scalars),
+        visit_arrays(site),
+        "while (HOTLOOP_LIKELY(hotloop_repeat())) {",
+        *(
+            f"if (HOTLOOP_LIKELY(hotloop_start({arm.number}))) {{ {restore} {{\n"
+            f"{arm.variant.code}\n}} hotloop_stop(); }}"
+            for arm in arms
+        ),
+        f"if (hotloop_wants_digest()) {{\n{visit_outputs(site)}\n}}",
+        restore,
+        "} }",
+    ]
+    preamble = tuple(piece for arm in arms for piece in arm.variant.preamble)
+    return Splice(site, "\n".join(lines), preamble=preamble)
 
 
 def spliced(splices: Sequence[Splice]) -> dict[Path, bytes]:

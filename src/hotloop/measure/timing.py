@@ -10,10 +10,10 @@ import numpy as np
 
 from hotloop.errors import InputError, ProgramError
 from hotloop.ir.outline import FunctionOutline
-from hotloop.ir.source import Edit
 from hotloop.measure.gain import Gain, gain_of
 from hotloop.measure.probe_files import support_files, temporary_files
 from hotloop.measure.program import Executable, Program
+from hotloop.measure.splicing import with_timer
 from hotloop.toolchain.flags import has_openmp
 
 __all__ = ["Comparison", "Gain", "compare_speed"]
@@ -25,12 +25,6 @@ _MOST_ROUNDS = 25
 _CHEAP_S = 2.0
 _PROMISING = 1.2
 _OVERTIME_ROUNDS = 9
-
-# On one line and with its own declarations, so that nothing else in the file moves.
-_TIMER = (
-    " extern int hotloop_timer_start(void); extern void hotloop_timer_stop(int *);"
-    " int hotloop_timer __attribute__((__cleanup__(hotloop_timer_stop))) = hotloop_timer_start();"
-)
 
 
 @dataclass(frozen=True)
@@ -130,7 +124,7 @@ def _build(
             f"{function.file.path}:{function.span.line}: a macro writes the opening brace of "
             f"{function.name}, so it cannot be timed: name its caller with --function"
         )
-    timed = function.file.edited([Edit(function.body_start, function.body_start, _TIMER)])
+    timed = with_timer(function)
     return program.build({**edits, function.file.path: timed}, flags, support_files("timer"))
 
 

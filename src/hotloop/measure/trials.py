@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from hotloop.measure.probe_files import ProbeFiles, support_files, temporary_files, words
 from hotloop.measure.program import BuildError, Executable, Program, RunError
-from hotloop.measure.sites import Site, Variant
-from hotloop.measure.splicing import Splice, spliced, visit_arrays, visit_outputs
+from hotloop.measure.sites import Arm, Site, Variant
+from hotloop.measure.splicing import with_trials
 from hotloop.measure.survey import Pick, Survey
 
 Outcome = Literal["timed", "slower", "skipped", "crashed", "wrong", "unbuildable"]
@@ -65,14 +65,6 @@ class Trial:
     """Whether it wrote the same bits as the original; None where that was not run to compare."""
 
 
-@dataclass(frozen=True)
-class _Arm:
-    site: Site
-    number: int
-    """0 is the original."""
-    variant: Variant
-
-
 def run_trials(
     program: Program,
     survey: Survey,
@@ -91,7 +83,7 @@ def run_trials(
     if not sites:
         return trials
     arms = [
-        _Arm(site, number, variant)
+        Arm(site, number, variant)
         for site in sites
         for number, variant in enumerate([Variant(site.text), *variants[site]])
     ]
@@ -116,18 +108,15 @@ def run_trials(
 
 
 def _build_most(
-    program: Program, sites: Sequence[Site], arms: Sequence[_Arm], flags: Sequence[str]
-) -> tuple[Executable, list[_Arm]]:
+    program: Program, sites: Sequence[Site], arms: Sequence[Arm], flags: Sequence[str]
+) -> tuple[Executable, list[Arm]]:
     """Returns the arms that had to be left out as well."""
 
-    def build(group: Sequence[_Arm], *more_flags: str) -> Executable:
-        splices = [
-            _splice(number, site, [arm for arm in group if arm.site == site])
-            for number, site in enumerate(sites)
-        ]
-        return program.build(spliced(splices), [*flags, *more_flags], support_files("trial"))
+    def build(group: Sequence[Arm], *more_flags: str) -> Executable:
+        edits = with_trials(sites, group)
+        return program.build(edits, [*flags, *more_flags], support_files("trial"))
 
-    def bisect(failing: Sequence[_Arm], more_flags: Sequence[str]) -> list[_Arm]:
+    def bisect(failing: Sequence[Arm], more_flags: Sequence[str]) -> list[Arm]:
         if len(failing) == 1:
             return list(failing)
         culprits = []
@@ -136,7 +125,7 @@ def _build_most(
                 culprits += bisect(half, more_flags)
         return culprits
 
-    def builds(group: Sequence[_Arm], more_flags: Sequence[str]) -> bool:
+    def builds(group: Sequence[Arm], more_flags: Sequence[str]) -> bool:
         try:
             build(group, *more_flags)
         except BuildError:
@@ -151,31 +140,6 @@ def _build_most(
     quick = ["-O0"] if builds([], ["-O0"]) and not builds(arms, ["-O0"]) else []
     unbuildable = bisect(arms, quick)
     return build([arm for arm in arms if arm not in unbuildable]), unbuildable
-
-
-def _splice(number: int, site: Site, arms: Sequence[_Arm]) -> Splice:
-    """A row of likely `if`s, not a switch, whose many cases would each look cold to gcc.
-
-    The original is one more arm, a copy, so that it holds none of the inner sites' probes.
-    """
-    scalars = list(enumerate(scalar.name for scalar in site.scalars))
-    restore = " ".join(f"{name} = hotloop_saved{index};" for index, name in scalars)
-    lines = [
-        f"if (HOTLOOP_LIKELY(hotloop_picked({number}))) {{",
-        *(f"__typeof__({name}) hotloop_saved{index} = {name};" for index, name in scalars),
-        visit_arrays(site),
-        "while (HOTLOOP_LIKELY(hotloop_repeat())) {",
-        *(
-            f"if (HOTLOOP_LIKELY(hotloop_start({arm.number}))) {{ {restore} {{\n"
-            f"{arm.variant.code}\n}} hotloop_stop(); }}"
-            for arm in arms
-        ),
-        f"if (hotloop_wants_digest()) {{\n{visit_outputs(site)}\n}}",
-        restore,
-        "} }",
-    ]
-    preamble = tuple(piece for arm in arms for piece in arm.variant.preamble)
-    return Splice(site, "\n".join(lines), preamble=preamble)
 
 
 def _plan(survey: Survey, site: Site, seconds: float, to_beat: float) -> NDArray[Any]:

@@ -1,7 +1,6 @@
 """Runs the patched program, and compares all that its rewritten nests write with the original."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +8,7 @@ from hotloop.measure.probe_files import temporary_files
 from hotloop.measure.program import BuildError, Program, RunError
 from hotloop.measure.recording import SiteRecord, build_recorder, prepare, read_records
 from hotloop.measure.sites import Site, Variant
+from hotloop.measure.splicing import on_threads
 from hotloop.measure.survey import Survey
 from hotloop.verify.comparison import Agreement, compare_exactly, compare_within, distances
 from hotloop.verify.reference import Recording, ensure_repeatable
@@ -18,7 +18,6 @@ HANG_FACTOR = 5
 HANG_GRACE_S = 10.0
 # Under a tolerance, an iteration may converge a little sooner or later.
 _CALL_COUNT_SLACK = 0.05
-_PARALLEL_LOOP = re.compile(r"^[ \t]*#pragma omp parallel for\b(?: simd\b)?((?:\\\r?\n|.)*)", re.M)
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def check(
     """
     sites = list(chosen)
     timeout_s = HANG_FACTOR * max(reference.wall_s, survey.run.wall_s) + HANG_GRACE_S
-    forced = {site: _on_threads(site, chosen[site], max(threads, 2)) for site in sites}
+    forced = {site: on_threads(site, chosen[site], max(threads, 2)) for site in sites}
     with temporary_files(program, len(sites)) as files:
         prepare(files, sites, reference.quota, hashed=True)
         try:
@@ -92,21 +91,6 @@ def check(
         max_relative_error=max((each.relative_error for each in agreements.values()), default=0),
         tolerance=None if tolerance is None else _widest(sites, tolerance),
     )
-
-
-def _on_threads(site: Site, variant: Variant, threads: int) -> Variant:
-    """Our loops must meet real threads, while the program's own reductions stay on one."""
-
-    def with_clause(pragma: re.Match[str]) -> str:
-        clauses = pragma[1]
-        if "num_threads" in clauses or ("reduction" in clauses and clauses.strip() in site.text):
-            return pragma[0]
-        return f"{pragma[0].removesuffix(clauses)} num_threads({threads}){clauses}"
-
-    code, *preamble = (
-        _PARALLEL_LOOP.sub(with_clause, text) for text in (variant.code, *variant.preamble)
-    )
-    return Variant(code, tuple(preamble))
 
 
 def _compare(

@@ -2,22 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from hotloop.emit.c.helpers import in_order
 from hotloop.emit.c.layout import Layout
-from hotloop.emit.c.nest import Replacement
-from hotloop.ir.nest import Nest
+from hotloop.ir.replacement import Change
 from hotloop.ir.source import Edit
 
 _END_OF_BRANCH = re.compile(rb"^[ \t]*#[ \t]*(else|elif|endif)", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Change:
-    nest: Nest
-    replacement: Replacement
-    preamble_at: int
 
 
 def file_edits(changes: Sequence[Change]) -> list[Edit]:

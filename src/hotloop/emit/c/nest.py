@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from hotloop.analysis import sets
 from hotloop.analysis.footprints import Footprint
@@ -13,24 +12,10 @@ from hotloop.emit.c.loops import LoopPrinter
 from hotloop.emit.c.memory import apart_tests, range_lines, visit_lines
 from hotloop.emit.c.names import Names
 from hotloop.emit.loops.state import UnprintableError
-from hotloop.ir.code import Code, For
+from hotloop.ir.code import Code, For, flags_for, walk_code
+from hotloop.ir.replacement import Replacement
 from hotloop.ir.source import Refusal
 from hotloop.ir.variables import Role, Storage, Variable
-
-
-@dataclass(frozen=True)
-class Replacement:
-    text: str
-    definitions: tuple[str, ...]
-    """What must stand before the function."""
-
-    @property
-    def flags(self) -> tuple[str, ...]:
-        ours = self.text.partition(_FALLBACK)[0]
-        if "#pragma omp parallel" in ours:
-            return ("-fopenmp",)
-        return ("-fopenmp-simd",) if "#pragma omp simd" in ours else ()
-
 
 _FALLBACK = "/* the original loop */"
 
@@ -96,7 +81,8 @@ def _print(model: Model, code: Sequence[Code], summary: str) -> Replacement:
     prefix = line_prefix(nest.file, nest.span.start)
     lead = layout.margin[len(prefix) :] if layout.margin.startswith(prefix) else ""
     text = layout.newline.join(layout.margin + line if line else "" for line in lines)
-    return Replacement(lead + text[len(layout.margin) :], definitions)
+    flags = flags_for(one for one in walk_code(code) if isinstance(one, For))
+    return Replacement(lead + text[len(layout.margin) :], definitions, flags)
 
 
 def _may_capture_else(model: Model) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hotloop.frontends.c.alignment import Alignment, MismatchError
+from hotloop.frontends.c.directives import span_with_pragmas, with_directives
 from hotloop.frontends.c.macros import Expander, ExpansionError
 from hotloop.frontends.c.obstacles import obstacles
-from hotloop.frontends.c.pragmas import attached, enclosing
 from hotloop.frontends.c.purity import Purity
 from hotloop.frontends.c.roles import Roles
 from hotloop.frontends.c.statements import Statements
@@ -33,8 +33,7 @@ from hotloop.ir.variables import Storage
 def read_region(usage: Usage, purity: Purity, loops: Sequence[Syntax], span: Span) -> Nest:
     unit, function = usage.unit, usage.function
     text = function.text
-    pragmas = attached(usage, loops[0])
-    whole = text.span(pragmas[0].start, span.end) if pragmas and pragmas[0].is_direct else span
+    whole = span_with_pragmas(usage, loops[0], span)
     comments = (token for token in text.between(whole.start, whole.end) if token.kind == "comment")
     empty = Nest(
         text.file,
@@ -44,7 +43,6 @@ def read_region(usage: Usage, purity: Purity, loops: Sequence[Syntax], span: Spa
         {},
         comments=tuple(text.span(comment.start, comment.end) for comment in comments),
         taken_names=unit.taken_names,
-        in_parallel_region=any(enclosing(usage, loops[0])),
         typed_aliasing=unit.flags.typed_aliasing,
     )
     if error := unit.error_in(function):
@@ -90,7 +88,8 @@ def _read(nest: Nest, usage: Usage, purity: Purity, loops: Sequence[Syntax], spa
         not_temporary |= unfit
     if reason_found := next(obstacles(roles, span, tokens), None):
         body = (Opaque(nest.span, reason_found, body),)
-    return _with_variables(replace(nest, body=body), statements.symbols)
+    nest = _with_variables(replace(nest, body=body), statements.symbols)
+    return with_directives(nest, roles, span)
 
 
 def _left_in_text(roles: Roles, body: Sequence[Node]) -> Iterator[Declared]:

@@ -1,0 +1,38 @@
+"""New text for the user's files."""
+
+from dataclasses import dataclass
+
+from hotloop.ir.nest import Nest
+from hotloop.ir.source import Edit, SourceFile
+
+THREADS, VECTORS = "-fopenmp", "-fopenmp-simd"
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """What stands in place of a nest's span."""
+
+    text: str
+    definitions: tuple[str, ...] = ()
+    """What must stand before the function."""
+    flags: tuple[str, ...] = ()
+    """What our directives in it need to take effect."""
+
+
+@dataclass(frozen=True)
+class Change:
+    nest: Nest
+    replacement: Replacement
+    preamble_at: int
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """A change outside all nests, whose gain shows only in the time of a whole run."""
+
+    file: SourceFile
+    edits: tuple[Edit, ...]
+    line: int
+    function: str
+    description: str
+    """What was done, in the past tense and the user's names."""
