@@ -1,0 +1,95 @@
+"""Runs the analysis once, and looks up expressions in its result."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from clang.cindex import Cursor, Diagnostic, TranslationUnit
+
+from hotloop.frontends.c import libclang
+from hotloop.frontends.c.origins import cursors
+from hotloop.frontends.c.origins.constraints import Body, UnknowableError
+from hotloop.frontends.c.origins.instances import Instances, label
+from hotloop.frontends.c.origins.program import Program
+
+
+class Origins:
+    """`is_whole` says that the units are all of the program, but for its libraries.
+
+    Clang drops statements with errors, so a unit that has one counts as unseen code.
+    """
+
+    def __init__(self, units: Sequence[TranslationUnit], is_whole: bool) -> None:
+        self._units = [unit for unit in units if not _has_errors(unit)]
+        self._is_whole = is_whole and len(self._units) == len(units)
+        self._places: dict[Body, dict[tuple[int, ...], set[int | None]]] = {}
+        self._solution: tuple[Program, Instances] | None = None
+        self.obstacle = ""
+        """Why nothing is known about the program, if that is so."""
+        try:
+            program = Program(self._units, self._is_whole)
+            self._solution = program, Instances(program.bodies, list(program.entries))
+        except UnknowableError as error:
+            self.obstacle = str(error)
+        except RecursionError:
+            self.obstacle = "an expression in it is nested too deeply"
+        except UnicodeDecodeError:
+            self.obstacle = "a name in it is not UTF-8"
+
+    def of(self, place: Cursor) -> frozenset[str] | None:
+        """The objects and allocations that an lvalue may lie in; None if it could be anywhere.
+
+        Places with disjoint answers never overlap. The answer holds for the text of the place:
+        in every call, every unit that includes it, and every instantiation of a template.
+        """
+        if self._solution is None:
+            return None
+        program, instances = self._solution
+        if not program.is_whole and program.is_in_header(place):
+            return None
+        names: set[str] = set()
+        for body, node in self._addresses(program, place):
+            if node is None:
+                return None
+            if node in body.idle:
+                names.add(f"{label(body.idle[node].site)} #{body.number}.{node}")
+            for location in instances.locations(body, node):
+                if location is instances.solver.outside:
+                    names |= self._exposed
+                names.add(location.owner.name)
+        # No run that the analysis knows of comes here. It is safer not to rely on that.
+        return frozenset(names) or None
+
+    @cached_property
+    def _exposed(self) -> frozenset[str]:
+        exposed = self._solution[1].solver.exposed if self._solution else ()
+        return frozenset(found.name for found in exposed if not found.signature)
+
+    def _addresses(self, program: Program, place: Cursor) -> Iterator[tuple[Body, int | None]]:
+        offset, position = libclang.place(place.location)[1], cursors.position(place)
+        for start, end, body in program.extents[cursors.path_of(place)]:
+            if start <= offset <= end:
+                if body not in self._places:
+                    self._places[body] = defaultdict(set)
+                    for expression, node in body.places:
+                        self._places[body][cursors.position(expression)].add(node)
+                yield from ((body, node) for node in self._places[body].get(position, ()))
+
+
+def _has_errors(unit: TranslationUnit) -> bool:
+    """gcc's own headers hold attributes that clang rejects, to no harm."""
+    return any(
+        error.severity == Diagnostic.Fatal
+        or (error.severity == Diagnostic.Error and _concerns_user(error))
+        for error in unit.diagnostics
+    )
+
+
+def _concerns_user(error: Diagnostic) -> bool:
+    """An error in a library's template has a note on the line that instantiated it."""
+    if error.location.file and not error.location.is_in_system_header:
+        return True
+    try:
+        return any("requested here" in note.spelling for note in error.children)
+    except UnicodeDecodeError:
+        return True
