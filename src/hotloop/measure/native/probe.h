@@ -3,9 +3,18 @@
 #ifndef HOTLOOP_PROBE_H
 #define HOTLOOP_PROBE_H
 
-void hotloop_visit(int, const volatile void *, long);
+#ifdef __cplusplus
+extern "C" {
+/* Another instance of a template may have smaller elements than the one that was read. */
+#define HOTLOOP_VISIT(output, first, count) \
+    hotloop_visit((output), (first), \
+                  (long)(count) * (long)sizeof *(first) / (long)hotloop_sizes[output])
+#else
 #define HOTLOOP_VISIT(output, first, count) hotloop_visit((output), (first), (long)(count))
+#endif
 #define HOTLOOP_LIKELY(condition) __builtin_expect((condition), 1)
+
+void hotloop_visit(int, const volatile void *, long);
 
 /* probe_record.c */
 typedef struct {
@@ -22,5 +31,13 @@ int hotloop_repeat(void);
 int hotloop_start(int);
 void hotloop_stop(void);
 int hotloop_wants_digest(void);
+
+/* probe_timer.c */
+int hotloop_timer_start(void);
+void hotloop_timer_stop(int *);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

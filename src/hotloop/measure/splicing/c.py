@@ -1,21 +1,21 @@
-"""Puts probes and variants into the user's files, and keeps the line numbers of their code."""
+"""The probes in C and C++."""
 
 import codecs
 import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hotloop.ir.dialect import Language
 from hotloop.ir.outline import FunctionOutline
 from hotloop.ir.source import Edit, SourceFile
 from hotloop.measure.probe_files import native_file
 from hotloop.measure.sites import Arm, Site, Variant
 
 _PARALLEL_LOOP = re.compile(r"^[ \t]*#pragma omp parallel for\b(?: simd\b)?((?:\\\r?\n|.)*)", re.M)
-# On one line and with its own declarations, so that nothing else in the file moves.
+_THRESHOLD = re.compile(r"(?s)(if\(parallel: .* >) \d+\)(?=\r?$)")
 _TIMER = (
-    " extern int hotloop_timer_start(void); extern void hotloop_timer_stop(int *);"
     " int hotloop_timer __attribute__((__cleanup__(hotloop_timer_stop))) = hotloop_timer_start();"
 )
 
@@ -32,36 +32,37 @@ class Splice:
 
 
 def with_recorders(
-    sites: Sequence[Site], replacements: Mapping[Site, Variant]
+    sites: Mapping[int, Site], replacements: Mapping[Site, Variant]
 ) -> dict[Path, bytes]:
-    return spliced([_recorder(n, site, replacements.get(site)) for n, site in enumerate(sites)])
+    return _spliced([_recorder(n, site, replacements.get(site)) for n, site in sites.items()])
 
 
-def with_trials(sites: Sequence[Site], arms: Sequence[Arm]) -> dict[Path, bytes]:
-    return spliced(
-        [_trial(n, site, [a for a in arms if a.site == site]) for n, site in enumerate(sites)]
+def with_trials(sites: Mapping[int, Site], arms: Sequence[Arm]) -> dict[Path, bytes]:
+    return _spliced(
+        [_trial(n, site, [a for a in arms if a.site == site]) for n, site in sites.items()]
     )
 
 
 def with_timer(function: FunctionOutline) -> bytes:
     assert function.body_start is not None
-    return function.file.edited([Edit(function.body_start, function.body_start, _TIMER)])
+    timer = Edit(function.body_start, function.body_start, _TIMER)
+    return function.file.edited([_header(function.file), timer])
 
 
 def on_threads(site: Site, variant: Variant, threads: int) -> Variant:
-    """Our loops must meet real threads, while the program's own reductions stay on one."""
-
     def with_clause(pragma: re.Match[str]) -> str:
         clauses = pragma[1]
-        is_users = variant.keeps_users_sums or clauses.strip() in site.text
-        if "num_threads" in clauses or ("reduction" in clauses and is_users):
+        is_users = clauses.strip() in site.text
+        keeps_sums = "reduction" in clauses and (is_users or variant.keeps_users_sums)
+        if "num_threads" in clauses or keeps_sums:
             return pragma[0]
-        return f"{pragma[0].removesuffix(clauses)} num_threads({threads}){clauses}"
+        forced = clauses if is_users else _THRESHOLD.sub(r"\1 -1)", clauses)
+        return f"{pragma[0].removesuffix(clauses)} num_threads({threads}){forced}"
 
     code, *preamble = (
         _PARALLEL_LOOP.sub(with_clause, text) for text in (variant.code, *variant.preamble)
     )
-    return Variant(code, tuple(preamble))
+    return replace(variant, code=code, preamble=tuple(preamble))
 
 
 def _recorder(number: int, site: Site, variant: Variant | None) -> Splice:
@@ -69,12 +70,12 @@ def _recorder(number: int, site: Site, variant: Variant | None) -> Splice:
         site,
         before=(
             f"hotloop_ticket hotloop_ticket{number};\n"
-            f"if (hotloop_wants_touch({number})) {visit_arrays(site)}\n"
+            f"if (hotloop_wants_touch({number})) {_visit_arrays(site)}\n"
             f"hotloop_ticket{number} = hotloop_enter({number}); {{"
         ),
         after=(
             f"}} if (hotloop_leave({number}, hotloop_ticket{number})) {{\n"
-            f"{visit_outputs(site)}\nhotloop_observed(); }}"
+            f"{_visit_outputs(site)}\nhotloop_observed(); }}"
         ),
         replacement=variant.code if variant else None,
         preamble=variant.preamble if variant else (),
@@ -91,14 +92,14 @@ def _trial(number: int, site: Site, arms: Sequence[Arm]) -> Splice:
     lines = [
         f"if (HOTLOOP_LIKELY(hotloop_picked({number}))) {{",
         *(f"__typeof__({name}) hotloop_saved{index} = {name};" for index, name in scalars),
-        visit_arrays(site),
+        _visit_arrays(site),
         "while (HOTLOOP_LIKELY(hotloop_repeat())) {",
         *(
             f"if (HOTLOOP_LIKELY(hotloop_start({arm.number}))) {{ {restore} {{\n"
             f"{arm.variant.code}\n}} hotloop_stop(); }}"
             for arm in arms
         ),
-        f"if (hotloop_wants_digest()) {{\n{visit_outputs(site)}\n}}",
+        f"if (hotloop_wants_digest()) {{\n{_visit_outputs(site)}\n}}",
         restore,
         "} }",
     ]
@@ -106,31 +107,38 @@ def _trial(number: int, site: Site, arms: Sequence[Arm]) -> Splice:
     return Splice(site, "\n".join(lines), preamble=preamble)
 
 
-def spliced(splices: Sequence[Splice]) -> dict[Path, bytes]:
-    """The new contents of each file that holds a site."""
+def _spliced(splices: Sequence[Splice]) -> dict[Path, bytes]:
     by_file: dict[SourceFile, list[Splice]] = {}
     for splice in splices:
         by_file.setdefault(splice.site.file, []).append(splice)
     return {file.path: file.edited(_edits(file, group)) for file, group in by_file.items()}
 
 
-def visit_arrays(site: Site) -> str:
-    return f"{{\n{site.visit}\n}}"
+def _visit_arrays(site: Site) -> str:
+    return f"{{{_sizes(site)}\n{site.visit}\n}}"
 
 
-def visit_outputs(site: Site) -> str:
+def _sizes(site: Site) -> str:
+    """What `HOTLOOP_VISIT` needs in C++."""
+    if site.dialect.language is not Language.CXX:
+        return ""
+    sizes = "".join(f"{output.type.size}, " for output in site.outputs)
+    return f" const unsigned long hotloop_sizes[] = {{{sizes}1}}; (void)hotloop_sizes;"
+
+
+def _visit_outputs(site: Site) -> str:
     scalars = (
-        f"{{ __typeof__({scalar.name}) hotloop_value = {scalar.name}; "
+        f"{{{_sizes(site)} __typeof__({scalar.name}) hotloop_value = {scalar.name}; "
         f"HOTLOOP_VISIT({number}, &hotloop_value, 1); }}"
         for number, scalar in enumerate(site.scalars, len(site.arrays))
     )
-    return "\n".join([visit_arrays(site), *scalars])
+    return "\n".join([_visit_arrays(site), *scalars])
 
 
 def _edits(file: SourceFile, splices: Iterable[Splice]) -> list[Edit]:
     outer_first = sorted(splices, key=lambda each: (each.site.span.start, -each.site.span.end))
     # Insertions at one offset keep this order: blocks close, innermost first, before others open.
-    edits = [_preamble(file, outer_first)]
+    edits = [_header(file), _preamble(file, outer_first)]
     for splice in reversed(outer_first):
         edits.append(_insertion(file, splice.site.span.end, f"\n{splice.after}\n}}"))
     for splice in outer_first:
@@ -146,10 +154,12 @@ def _preamble(file: SourceFile, splices: Sequence[Splice]) -> Edit:
         piece for splice in splices for piece in (*splice.site.preamble, *splice.preamble)
     )
     offset = min(splice.site.preamble_at for splice in splices)
-    if file.data.startswith(codecs.BOM_UTF8):
-        offset = max(offset, len(codecs.BOM_UTF8))
-    header = native_file("probe.h").read_text(encoding="utf-8")
-    return _insertion(file, offset, "\n".join([header, *map(_guarded, pieces)]))
+    return _insertion(file, offset, "\n".join(map(_guarded, pieces)))
+
+
+def _header(file: SourceFile) -> Edit:
+    """At the very top, outside all namespaces and conditions."""
+    return _insertion(file, 0, native_file("probe.h").read_text(encoding="utf-8"))
 
 
 def _guarded(piece: str) -> str:
@@ -159,5 +169,7 @@ def _guarded(piece: str) -> str:
 
 
 def _insertion(file: SourceFile, offset: int, text: str) -> Edit:
+    if file.data.startswith(codecs.BOM_UTF8):
+        offset = max(offset, len(codecs.BOM_UTF8))
     line = file.data.count(b"\n", 0, offset) + 1
     return Edit(offset, offset, f"{text}\n#line {line}\n")

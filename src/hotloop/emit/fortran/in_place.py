@@ -1,0 +1,130 @@
+"""Adds directives to loops that otherwise stay as the user wrote them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from hotloop.analysis.model import Model
+from hotloop.emit.fortran.directives import data_clauses, loop_directives
+from hotloop.emit.fortran.frame import captioned, framed, outer_labels, unless_unprintable
+from hotloop.emit.fortran.guards import guard_lines
+from hotloop.emit.fortran.labels import do_label, is_counted_do, unlabelled
+from hotloop.emit.fortran.layout import laid_out
+from hotloop.emit.fortran.lines import Line, dedented, indented, read_lines, statements_in
+from hotloop.emit.fortran.names import Names
+from hotloop.emit.fortran.rows import Kind, as_columns, read_rows
+from hotloop.emit.fortran.statements import jump_edits
+from hotloop.emit.fortran.style import Style
+from hotloop.emit.loops.state import UnprintableError
+from hotloop.ir.code import Directive, Place, flags_for
+from hotloop.ir.nest import Loop, Nest
+from hotloop.ir.replacement import Replacement
+from hotloop.ir.source import Refusal
+
+_Additions = Mapping[int, Sequence[Line]]
+"""The directive lines before each DO statement, by where that starts."""
+
+
+def print_in_place(
+    model: Model, directives: Sequence[Directive], summary: str
+) -> Replacement | Refusal:
+    """The user's own text, with our directives instead of theirs."""
+
+    def task() -> Replacement:
+        return Replacement(_text(model, directives, summary), (), flags_for(directives))
+
+    return unless_unprintable(model.nest, task)
+
+
+def _text(model: Model, directives: Sequence[Directive], summary: str) -> str:
+    nest, names = model.nest, Names.of(model.nest)
+    lines = read_lines(nest.file.data, nest.dialect, nest.span.start, nest.span.end)
+    headers = [_header(directive.loop, lines) for directive in directives]
+    is_copied = model.guard.is_needed and not _can_share_loops(model, directives)
+    before, guard = (
+        guard_lines(model.guard, names) if model.guard.is_needed and not is_copied else ([], "")
+    )
+    additions = {
+        header.start or 0: _directive_lines(directive, names, guard)
+        for header, directive in zip(headers, directives, strict=True)
+    }
+    if is_copied or outer_labels(nest) or not all(_takes_directive(h, lines) for h in headers):
+        loops = _with_end_do(nest, additions, names.style)
+    else:
+        loops = _as_written(nest, additions, lines, names.style)
+    if guard:
+        return captioned(model, names.block.around(before + loops), names.style, summary)
+    return framed(model, loops, names, summary)
+
+
+def _header(loop: Loop, lines: Sequence[Line]) -> Line:
+    header = [line for line in statements_in(lines) if (line.start or 0) <= loop.span.start][-1]
+    if not is_counted_do(header):
+        raise UnprintableError("a directive needs a DO loop with a counter")
+    return header
+
+
+def _can_share_loops(model: Model, directives: Sequence[Directive]) -> bool:
+    """Whether on one thread the loops are the original ones, so that the guard may be a clause."""
+    nest = model.nest
+    if nest.team or nest.is_threaded or model.exit_values:
+        return False
+    if any(variable.hazards for variable in nest.variables.values()):
+        return False
+    return all(
+        one.threads
+        and not (one.vector or one.reductions or one.threads.collapse > 1)
+        and not any(variable.axes or variable.live_after for variable in one.private)
+        for one in directives
+    )
+
+
+def _directive_lines(directive: Directive, names: Names, guard: str) -> list[Line]:
+    own, loop = set(), directive.loop
+    for _ in range(directive.threads.collapse if directive.threads else 1):
+        own |= {loop.counting.counter} if loop.counting else set()
+        loop = next((inner for inner in loop.body if isinstance(inner, Loop)), loop)
+    private = [one for one in directive.private if one not in own and not one.declared_inside]
+    for variable in (*private, *(variable for _, variable in directive.reductions)):
+        if not variable.text.isidentifier():
+            raise UnprintableError(f"a clause cannot name `{variable.text}`")
+    reductions = ((operator, Place(variable)) for operator, variable in directive.reductions)
+    clauses = data_clauses((one.text for one in private), reductions, names)
+    return loop_directives(directive.threads, directive.vector, clauses, names, guard)
+
+
+def _takes_directive(header: Line, lines: Sequence[Line]) -> bool:
+    """OpenMP wants a line of its own before the loop, and no loop around it with the same end."""
+    earlier = [one for one in statements_in(lines) if (one.start or 0) < (header.start or 0)]
+    label = do_label(header)
+    shares_end = bool(label) and any(do_label(one) == label for one in earlier)
+    shares_row = bool(earlier) and earlier[-1].rows[1] > header.rows[0]
+    return not (header.label or shares_end or shares_row)
+
+
+def _is_dropped(nest: Nest, start: int, end: int) -> bool:
+    return any(span.start < end and start < span.end for span in nest.directives)
+
+
+def _as_written(
+    nest: Nest, additions: _Additions, lines: Sequence[Line], style: Style
+) -> list[Line]:
+    headers = {line.rows[0]: line for line in statements_in(lines) if line.start in additions}
+    texts = []
+    for row in read_rows(nest.file.data, nest.dialect, nest.span.start, nest.span.end):
+        if header := headers.get(row.start):
+            added = additions[header.start or 0]
+            texts += [laid_out(added, replace(style, margin=header.indent))] * bool(added)
+        if not _is_dropped(nest, row.start, row.end):
+            texts.append(as_columns(nest.file.data[row.start : min(row.end, nest.span.end)]))
+    return [Line("\n".join(texts), Kind.VERBATIM)]
+
+
+def _with_end_do(nest: Nest, additions: _Additions, style: Style) -> list[Line]:
+    span, lines = nest.span, []
+    jumps = jump_edits(nest.body, style)
+    for line in read_lines(nest.file.data, nest.dialect, span.start, span.end, jumps):
+        if line.kind is Kind.STATEMENT:
+            lines += indented(additions.get(line.start or 0, ()), line.indent)
+        if not _is_dropped(nest, *line.rows):
+            lines.append(line)
+    return dedented(unlabelled(lines, style))

@@ -1,0 +1,187 @@
+"""Labels, jumps, names and layouts that a Fortran patch must survive."""
+
+import pytest
+
+from fortran_rewriting import ASSUMED, fixed_kernel, kernel, kernel_from, new_code
+from hotloop.emit.fortran import print_in_place, print_nest
+from hotloop.ir.code import Directive, Threads
+from hotloop.ir.source import Refusal
+from hotloop.schedule.recipe import Recipe
+
+REORDER, TILE, THREADS = Recipe("reorder"), Recipe("tile", (4,)), Recipe("keep", threads=True)
+ROWS_FIRST = """
+  do i = 1, n
+    do j = 1, m
+      ! scale it
+      a(i, j) = 2 * a(i, j) ! twice
+    end do
+  end do"""
+COPY = ROWS_FIRST.replace("2 * a(i, j)", "b(j + 1, i) + c(i, j)")
+UNGUARDED = ROWS_FIRST.replace("1, n", "1, 9").replace("1, m", "1, 7")
+
+
+def test_an_interchange_reads_like_the_users_own_code(tmp_path):
+    (patch,) = kernel(tmp_path, UNGUARDED).following(Recipe("reorder", vector=False))
+    assert patch.text.split("\n")[1:] == [
+        "  do j = 1, 7",
+        "    do i = 1, 9",
+        "      ! scale it",
+        "      a(i, j) = 2 * a(i, j) ! twice",
+        "    end do",
+        "  end do",
+    ]
+    assert patch.text.startswith("  ! hotloop: interchanged")
+
+
+def test_capitals_tabs_line_ends_and_foreign_bytes_are_kept(tmp_path):
+    plain = kernel(tmp_path, COPY.upper().replace("END DO", "ENDDO")).model.nest.file.data
+    data = plain.replace(b"  ", b"\t").replace(b"\n", b"\r\n").replace(b"TWICE", b"d\xe9j\xe0")
+    subject = kernel_from(tmp_path, data)
+    (patch,) = subject.following(TILE)
+    new = subject.patched(patch)
+    assert new.count(b"\n") == new.count(b"\r\n")
+    assert new.count(b"d\xe9j\xe0") == 2
+    assert b"\t\t\tDO J = MAX(" in new
+    assert b"END DO" not in new
+    assert subject.agrees(patch)
+
+
+def test_sections_that_run_backwards_take_the_original_loop(tmp_path):
+    subject = kernel(tmp_path, COPY.replace("b(j + 1, i)", "b(i, j + 20)"), ASSUMED)
+    patches = subject.following(REORDER, THREADS)
+    assert subject.agrees(*patches)
+
+
+def test_counters_that_are_read_afterwards_keep_their_values(tmp_path):
+    subject = kernel(tmp_path, "\n  j = 77" + ROWS_FIRST + "\n  r = 100 * i + j")
+    assert subject.agrees(*subject.following(REORDER, TILE, THREADS))
+
+
+def test_implicit_variables_outlive_the_block(tmp_path):
+    body = """
+      IF (N .LT. 1 .OR. M .LT. 1) RETURN
+      DO 10 I = 1, N
+      DO 10 J = 1, M
+        X = B(I, J) * 2
+        A(I, J) = X
+   10 CONTINUE
+      R = X + 100 * I + J"""
+    subject = fixed_kernel(tmp_path, body)
+    assert subject.agrees(*subject.following(REORDER, TILE, THREADS))
+
+
+def test_labels_that_the_code_around_uses_stay_outside(tmp_path):
+    body = """
+      DO 10 K = 1, 2
+      IF (A(1, 1) .GT. 0) GO TO 5
+      R = R + 1
+    5 DO 10 I = 1, N
+      DO 10 J = 1, M
+   10 A(I, J) = A(I, J) + B(I, J) * K"""
+    subject = fixed_kernel(tmp_path, body, depth=1)
+    assert subject.agrees(*subject.following(REORDER, TILE, THREADS))
+
+
+@pytest.mark.parametrize("jump", ["GO TO 20", "CYCLE"])
+def test_a_jump_to_the_next_pass_skips_no_other_copy(tmp_path, jump):
+    body = f"""
+      DO 30 I = 1, N
+        DO 20 J = 1, M
+          IF (B(I, J) .LT. 0) {jump}
+          DO 10 K = 1, N
+            IF (C(K, J) .GT. 1) GO TO 15
+            A(I, J) = A(I, J) + C(K, J)
+   10     CONTINUE
+   15     A(I, J) = A(I, J) / 2
+   20   CONTINUE
+   30 CONTINUE
+      DO 40 I = 1, N
+        DO 40 J = 1, M
+   40 A(I, J) = A(I, J) + 1"""
+    subject = fixed_kernel(tmp_path, body, loops=2)
+    recipes = Recipe("keep", fuse=True, threads=True), Recipe("jam", (2,), fuse=True)
+    assert subject.agrees(*subject.following(*recipes))
+
+
+def test_a_small_array_gets_a_copy_for_each_pass_of_a_strip(tmp_path):
+    body = """
+  do j = 1, n
+    d(0) = b(1, j)
+    d(1) = b(2, j)
+    do i = 1, m
+      a(i, j) = a(i - 1, j) * d(0) + d(1)
+    end do
+  end do"""
+    subject = kernel(tmp_path, body, declarations="double precision :: d(0:1)")
+    jam, threads = subject.following(Recipe("jam", (4,), strip_first=True), THREADS)
+    assert "d_each(0:1, 0:3)" in new_code(jam)
+    assert subject.agrees(jam, threads)
+
+
+def test_an_array_named_like_an_intrinsic_is_not_mistaken_for_it(tmp_path):
+    declarations = "integer :: max(2, 2), loc(3)\n  max = 0\n  loc = 0"
+    subject = kernel(tmp_path, COPY, declarations=declarations)
+    (patch,) = subject.following(TILE)
+    assert "intrinsic :: loc" in patch.text
+    assert subject.agrees(patch)
+
+
+def test_bounds_near_the_greatest_integer_do_not_overflow(tmp_path):
+    body = """
+  k = huge(k) - 2 - n
+  do i = k, k + n
+    do j = 1, m
+      a(i - k, j) = b(j, i - k) + 1
+    end do
+  end do"""
+    subject = kernel(tmp_path, body)
+    assert subject.agrees(*subject.following(Recipe("tile", (8,))), flags=("-ftrapv",))
+
+
+def directed(subject, loop, vector=False, private=""):
+    variables = [
+        one for one in subject.model.nest.variables.values() if one.text in private.split()
+    ]
+    threads = None if vector else Threads(uneven=False)
+    return print_in_place(
+        subject.model, [Directive(loop, threads, vector, tuple(variables))], "test"
+    )
+
+
+def test_a_directive_alone_changes_no_other_line(tmp_path):
+    body = "\n  !$omp simd" + UNGUARDED
+    subject = kernel(tmp_path, body)
+    patch = directed(subject, subject.model.nest.body[0], private="j")
+    assert patch.text.split("\n")[1:] == ["  !$omp parallel do private(j)", *body.split("\n")[2:]]
+    assert subject.agrees(patch)
+
+
+def test_a_guard_for_threads_is_a_clause_and_one_for_vectors_a_branch(tmp_path):
+    subject = kernel(tmp_path, COPY)
+    outer = subject.model.nest.body[0]
+    threads, vectors = directed(subject, outer, private="j"), directed(subject, outer.body[0], True)
+    assert "if(parallel: is_safe)" in threads.text
+    assert (threads.text.count("scale it"), vectors.text.count("scale it")) == (1, 2)
+    assert subject.agrees(threads, vectors)
+
+
+def test_a_loop_that_shares_its_end_gets_one_of_its_own(tmp_path):
+    body = """
+      DO 10 J = 1, M
+      DO 10 I = 1, N
+   10 A(I, J) = 2 * A(I, J)"""
+    subject = fixed_kernel(tmp_path, body)
+    patch = directed(subject, subject.model.nest.body[0].body[0], vector=True)
+    assert patch.text.count("END DO") == 2
+    assert subject.agrees(patch)
+
+
+def test_array_syntax_takes_no_directive(tmp_path):
+    subject = kernel(tmp_path, "\n  a(1:n, 1:m) = 0")
+    assert "DO loop" in directed(subject, subject.model.nest.body[0]).reason
+
+
+def test_a_nest_that_shares_a_line_is_left_alone(tmp_path):
+    subject = kernel(tmp_path, ROWS_FIRST + "; r = 1")
+    model = subject.model
+    assert isinstance(model if isinstance(model, Refusal) else print_nest(model, (), ""), Refusal)
