@@ -1,0 +1,49 @@
+"""One source file, from its bytes to its program units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from hotloop.errors import InputError
+from hotloop.frontends.fortran.constructs import StructureError
+from hotloop.frontends.fortran.lexer import Lexed, Note, lex_lines
+from hotloop.frontends.fortran.lines import LineTable
+from hotloop.frontends.fortran.options import Options, options_of
+from hotloop.frontends.fortran.preprocessing import preprocess
+from hotloop.frontends.fortran.units import Unit, read_units
+from hotloop.ir.source import Refusal, SourceFile
+from hotloop.toolchain.compilation import Compilation
+
+
+@dataclass(frozen=True, eq=False)
+class FortranFile:
+    source: SourceFile
+    options: Options
+    lexed: Lexed
+    units: list[Unit]
+    numbers: Mapping[str, str]
+    """The macros that stand for a number, with its text."""
+    macros: frozenset[str]
+
+    def notes_between(self, start: int, end: int) -> list[Note]:
+        return [note for note in self.lexed.notes if start <= note.span.start < end]
+
+    def notes_of(self, unit: Unit) -> list[Note]:
+        """Without those of the procedures that it contains."""
+        return self.notes_between(unit.first.offsets[0], (unit.contains or unit.last).offsets[0])
+
+
+def read_file(source: SourceFile, path: Path, compilation: Compilation) -> FortranFile | Refusal:
+    options, table = options_of(compilation), LineTable(source)
+    try:
+        text = preprocess(table, path, compilation, options)
+    except InputError as error:
+        return Refusal(str(error), 1)
+    if isinstance(text, Refusal):
+        return text
+    lexed = lex_lines(table, text.lines, options.dialect, options.awake)
+    try:
+        units = read_units(lexed.statements)
+    except StructureError as error:
+        return Refusal(str(error), error.line)
+    return FortranFile(source, options, lexed, units, text.numbers, text.macros)

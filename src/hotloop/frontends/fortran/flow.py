@@ -1,0 +1,279 @@
+"""Follows control through one procedure, to tell which values may still be read."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from hotloop.frontends.fortran.constructs import BINDING, LOOPS, Construct, Head
+from hotloop.frontends.fortran.lexer import words_in
+from hotloop.frontends.fortran.paths import Meanings
+from hotloop.frontends.fortran.procedures import (
+    called_name,
+    calls_in,
+    candidates,
+    intrinsic_name,
+    paired,
+)
+from hotloop.frontends.fortran.scopes import Entity
+from hotloop.frontends.fortran.terms import Term, UnreadableError
+from hotloop.frontends.fortran.units import Unit
+
+_CLAUSE_WITHOUT_VALUES = re.compile(r"(?<!first)(?<!last)(?<!copy)(private|shared)\([^)]*\)")
+_LABEL_ARGUMENT = re.compile(r"[(,](?:err=|end=|eor=|[*&$])(\d+)(?=[,)])")
+_KINDS_THAT_ONLY_ASSIGN = (
+    "assignment",
+    "do",
+    "while",
+    "if",
+    "elseif",
+    "selectcase",
+    "print",
+    "call",
+)
+
+
+class _Point(NamedTuple):
+    """The start of a construct, or the end of one iteration of a loop."""
+
+    construct: Construct
+    repeats: bool = False
+
+
+def labels_in(construct: Construct) -> Iterator[int]:
+    """Without those of its inner constructs."""
+    for statement in (*(arm.head.statement for arm in construct.arms), construct.end):
+        if statement and statement.label:
+            yield statement.label
+
+
+def left_by(jump: Construct) -> Construct | None:
+    """The construct that an EXIT or a CYCLE belongs to."""
+    name = jump.statement.text[jump.head.rest :]
+    around = jump.ancestors()
+    return next((c for c in around if (c.head.name == name if name else c.kind in LOOPS)), None)
+
+
+class Flow:
+    def __init__(self, meanings: Meanings, unit: Unit, flow_of: Callable[[Unit], "Flow"]) -> None:
+        self._flow_of = flow_of
+        self._meanings, self._program, self._unit = meanings, meanings.program, unit
+        self._scope = self._program.scope_of(unit)
+        self._labels = {label: one for one in unit.constructs for label in labels_in(one)}
+        self._changing: dict[Entity, bool] = {}
+
+    def targets(self, construct: Construct) -> list[int]:
+        """The labels that it may jump to."""
+        text = construct.statement.text[construct.head.rest :]
+        if construct.kind == "goto" and text[:1].isalpha():
+            return list(self._labels)
+        if construct.kind in ("goto", "arithmeticif", "unknown"):
+            return [int(label) for label in re.findall(r"\b\d+\b", text)]
+        has_labels = not construct.head.action
+        return [int(label) for label in _LABEL_ARGUMENT.findall(text)] if has_labels else []
+
+    @cached_property
+    def _unseen_text(self) -> str:
+        """What other builds compile, and the directives, which may use any variable's value."""
+        notes = self._scope.file.notes_between(
+            self._unit.first.offsets[0], self._unit.last.offsets[0]
+        )
+        texts = (note.text for note in notes if note.kind not in ("comment", "directive"))
+        clauses = (
+            " ".join(re.findall(r"\((.*?)\)", _CLAUSE_WITHOUT_VALUES.sub("", note.text)))
+            for note in notes
+            if note.kind == "directive" and not note.text.startswith("ompend")
+        )
+        lists = (s.text for s in self._unit.specification.statements if s.text[:8] == "namelist")
+        return " ".join([*texts, *clauses, *lists])
+
+    @cached_property
+    def _unseen_words(self) -> frozenset[str]:
+        return words_in(self._unseen_text)
+
+    def is_local(self, entity: Entity) -> bool:
+        """Whether only this procedure's own statements can reach it, and only by its name."""
+        if entity.scope.unit is not self._unit or entity.is_global or entity.is_dummy:
+            return False
+        if entity.has("target", "pointer", "equivalence", "associate", "volatile", "asynchronous"):
+            return False
+        if entity.is_saved and "recursive" in self._unit.prefix:
+            return False
+        return not any(self._is_shared_with(one, entity) for one in self._unit.inner) and not any(
+            self._reaches(head, entity) for head in self._indirect_uses
+        )
+
+    @cached_property
+    def _indirect_uses(self) -> list[Head]:
+        formulas = {
+            e.definition[0].statement for e in self._scope.entities.values() if e.definition
+        }
+        heads = self._unit.heads
+        return [head for head in heads if head.kind in BINDING or head.statement in formulas]
+
+    def _reaches(self, head: Head, entity: Entity) -> bool:
+        return head.mentions(entity.name) and self._program.scope_at(head).sees(entity)
+
+    def _is_shared_with(self, inner: Unit, entity: Entity) -> bool:
+        name = entity.name
+        is_mentioned = any(head.mentions(name) for head in inner.heads) or any(
+            name in words_in(statement.text) for statement in inner.specification.statements
+        )
+        return is_mentioned and self._program.scope_of(inner).sees(entity)
+
+    def is_live_after(self, region: Sequence[Construct], entity: Entity) -> bool:
+        """For an array: whether any statement outside the region may read it."""
+        if not self.is_local(entity) or self._is_used_unseen(entity):
+            return True
+        if self._meanings.rank(entity) or self._meanings.type_of(entity).base == "type":
+            return entity.has("result") or any(
+                not _only_writes(head, entity.name) for head in self.outside(region, entity)
+            )
+        return self._may_read(self._after(region[-1]), entity, region[0], None)
+
+    def _is_used_unseen(self, entity: Entity) -> bool:
+        blocks = (
+            one for one in self._unit.blocks.values() if one is not entity.scope.specification
+        )
+        return entity.name in self._unseen_words or any(
+            entity.name in words_in(statement.text)
+            for one in blocks
+            for statement in one.statements
+        )
+
+    def outside(self, region: Sequence[Construct], entity: Entity) -> Iterator[Head]:
+        """The statements that mention it, and are not part of the region."""
+        inside = {arm.head for outer in region for one in outer.walk() for arm in one.arms}
+        return (h for h in self._unit.heads if h not in inside and self._reaches(h, entity))
+
+    def is_read_first(self, region: Sequence[Construct], entity: Entity) -> bool:
+        """Whether the region may read the value that a scalar had before it."""
+        inside = {one for outer in region for one in outer.walk()}
+        return self._may_read(_Point(region[0]), entity, region[0], inside)
+
+    def _may_read(
+        self, start: _Point | None, entity: Entity, origin: Construct, within: set[Construct] | None
+    ) -> bool:
+        """None stands for the procedure's end."""
+        pending, seen = [start], {start}
+        while pending:
+            point = pending.pop()
+            following: list[_Point | None]
+            if within is not None and (point is None or point.construct not in within):
+                continue
+            if point is None:
+                if entity.has("result"):
+                    return True
+                following = self._entries() if entity.is_saved else []
+            elif (use := self._use(point, entity)) == "reads":
+                return True
+            elif use == "assigns" and _is_in_same_builds(point.construct, origin):
+                continue
+            else:
+                following = list(self._successors(point))
+            pending += (one for one in following if one not in seen)
+            seen.update(following)
+        return False
+
+    def _entries(self) -> list[_Point | None]:
+        if self._unit.kind == "program":
+            return []
+        entries = (one for one in self._unit.body if one.kind == "entry")
+        return [_Point(one) for one in (self._unit.body[0], *entries)]
+
+    def _use(self, point: _Point, entity: Entity) -> str:
+        construct, name = point.construct, entity.name
+        if point.repeats and construct.kind != "while":
+            return ""
+        if not any(self._reaches(arm.head, entity) for arm in construct.arms):
+            return ""
+        target, _, value = construct.statement.text[construct.head.rest :].partition("=")
+        assigns = construct.kind in ("assignment", "do") and target == name
+        return "assigns" if assigns and name not in words_in(value) else "reads"
+
+    def _successors(self, point: _Point) -> Iterator[_Point | None]:
+        construct, kind = point.construct, point.construct.kind
+        for label in () if point.repeats else self.targets(construct):
+            yield from self._at_label(label)
+        if kind in ("exit", "cycle") and (left := left_by(construct)):
+            yield _Point(left, repeats=True) if kind == "cycle" else self._after(left)
+        elif kind == "return":
+            yield None
+        elif kind not in ("stop", "errorstop"):
+            yield from (_Point(arm.body[0]) for arm in construct.arms if arm.body)
+            is_certain = construct.arms[-1].head.kind == "else" or kind in ("block", "associate")
+            is_jump = kind == "goto" and construct.statement.text[len("goto") :].isdecimal()
+            if not is_jump and not (is_certain and all(arm.body for arm in construct.arms)):
+                yield self._after(construct)
+
+    def _at_label(self, label: int) -> Iterator[_Point | None]:
+        construct = self._labels.get(label)
+        if construct is None:
+            yield None
+            return
+        if construct.statement.label == label:
+            yield _Point(construct)
+        else:
+            yield _Point(construct, True) if construct.kind in LOOPS else self._after(construct)
+        sharing = (one for one in construct.ancestors() if one.head.end_label == label)
+        yield from (_Point(loop, repeats=True) for loop in list(sharing)[1:])
+
+    def _after(self, construct: Construct) -> _Point | None:
+        if following := construct.following:
+            return _Point(following)
+        parent = construct.parent
+        if parent is None:
+            return None
+        return _Point(parent, repeats=True) if parent.kind in LOOPS else self._after(parent)
+
+    def may_change(self, dummy: Entity) -> bool:
+        """Whether the procedure may give it another value than it came with."""
+        if dummy not in self._changing:
+            self._changing[dummy] = True
+            units = list(self._unit.walk())
+            for unit in units:
+                self._program.scope_of(unit)
+            heads = (head for unit in units for head in unit.heads if self._reaches(head, dummy))
+            self._changing[dummy] = not dummy.has("intent(in)") and (
+                dummy.name in self._unseen_words or any(self._changes(h, dummy.name) for h in heads)
+            )
+        return self._changing[dummy]
+
+    def _changes(self, head: Head, name: str) -> bool:
+        if head.kind not in _KINDS_THAT_ONLY_ASSIGN:
+            return True
+        try:
+            terms = self._program.terms(head)
+            calls = calls_in(self._meanings, terms, head.kind == "call")
+            if any(self._may_be_changed_by(call, name) for call in calls):
+                return True
+        except UnreadableError:
+            return True
+        counters = (one for term in terms for one in term.walk() if one.kind == "keyword")
+        is_counter = head.kind in ("do", "print") and any(one.text == name for one in counters)
+        return is_counter or (head.kind == "assignment" and terms[0].text == name)
+
+    def _may_be_changed_by(self, call: Term, name: str) -> bool:
+        values = (argument.value for argument in call.arguments)
+        passed = [value for value in values if value.kind == "name" and value.text == name]
+        if not passed or intrinsic_name(self._meanings, call):
+            return False
+        units = candidates(self._meanings, called_name(call))
+        return len(units) != 1 or any(
+            actual in passed and dummy.is_dummy and self._flow_of(units[0]).may_change(dummy)
+            for dummy, actual in paired(self._meanings, units[0], call).items()
+        )
+
+
+def _only_writes(head: Head, name: str) -> bool:
+    text = head.statement.text
+    if head.kind == "assignment":
+        return re.match(rf"{re.escape(name)}[(=%]", text) is not None and (
+            name not in words_in(text[len(name) :])
+        )
+    return head.kind in ("allocate", "deallocate") and "source=" not in text
+
+
+def _is_in_same_builds(construct: Construct, origin: Construct) -> bool:
+    """Whether every build that has the origin has the construct too."""
+    return set(construct.statement.conditions) <= set(origin.statement.conditions)

@@ -1,0 +1,200 @@
+"""Reads one region of a procedure into a nest: the steps in order."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from hotloop.analysis.accesses import iteration_conditions
+from hotloop.frontends.fortran.array_syntax import accesses, presence_facts
+from hotloop.frontends.fortran.callees import Callees
+from hotloop.frontends.fortran.constructs import Construct
+from hotloop.frontends.fortran.directives import (
+    is_in_parallel_construct,
+    whole_lines,
+    with_directives,
+)
+from hotloop.frontends.fortran.flow import labels_in
+from hotloop.frontends.fortran.overlaps import Overlaps
+from hotloop.frontends.fortran.paths import Meanings
+from hotloop.frontends.fortran.places import Place
+from hotloop.frontends.fortran.roles import Roles
+from hotloop.frontends.fortran.scopes import Scope
+from hotloop.frontends.fortran.statements import Statements
+from hotloop.frontends.fortran.units import Unit
+from hotloop.frontends.fortran.variables import Sharing, Variables
+from hotloop.ir.expressions import Call, Reference, walk_expression
+from hotloop.ir.index import Condition, Index, condition_keys
+from hotloop.ir.nest import (
+    Branch,
+    Declaration,
+    Jump,
+    Loop,
+    Nest,
+    Node,
+    Opaque,
+    own_expressions,
+    walk_nodes,
+)
+from hotloop.ir.source import Refusal
+from hotloop.ir.variables import Role
+
+
+class Regions:
+    def __init__(self, meanings: Meanings) -> None:
+        self._meanings = meanings
+        self._callees, self._overlaps = Callees(meanings), Overlaps(meanings)
+
+    def read(self, unit: Unit, region: Sequence[Construct]) -> Nest:
+        program = self._meanings.program
+        parent = region[0].parent
+        scope = program.scope_of(unit)
+        if parent:
+            scope = program.scope_inside(parent)
+        file = scope.file
+        span = whole_lines(file, region)
+        notes = file.notes_between(span.start, span.end)
+        empty = Nest(
+            file.source,
+            unit.spelling,
+            span,
+            (),
+            {},
+            comments=tuple(note.span for note in notes if note.kind == "comment"),
+            taken_names=_taken_names(scope),
+            dialect=file.options.dialect,
+        )
+        try:
+            flow = self._callees.flow(unit)
+            return self._read(
+                empty, Roles(self._meanings, flow, self._callees.summary, scope, region)
+            )
+        except RecursionError:
+            return replace(empty, body=(Opaque(span, "is nested too deeply"),))
+
+    def _read(self, empty: Nest, roles: Roles) -> Nest:
+        """Reads it twice, since each reference holds what only the whole nest can tell."""
+        nest, variables = _described(empty, roles, {})
+        written = {reference.variable.key for reference in accesses(nest.body)[0]}
+        verdict = self._overlaps.judge(variables, nest.variables, written)
+        nest, variables = _described(empty, roles, verdict.sharing)
+        symbols = (one for one in nest.variables.values() if one.role is Role.SYMBOL)
+        reasons = list(_obstacles(nest, roles))
+        reasons += (
+            f"`{one.text}` and `{other.text}` may be two names for the same memory"
+            for one, other in verdict.untestable
+        )
+        nest = replace(
+            nest,
+            invariants=tuple(one for one in symbols if one.key in verdict.suspects),
+            typed_aliasing=verdict.types_are_apart,
+            obstacles=(*(Refusal(reason, nest.span.line) for reason in reasons), *nest.obstacles),
+        )
+        return with_directives(nest, variables)
+
+
+def _taken_names(scope: Scope) -> frozenset[str]:
+    """A new name may hide any of a module's that the procedure does not mention."""
+    file = scope.file
+    names = set(re.findall(r"[a-z][\w$]*", file.source.data.decode("latin-1").lower()))
+    for around in scope.chain():
+        names.update(around.entities, around.unit.words)
+    return frozenset(names | {macro.lower() for macro in file.macros})
+
+
+def _described(
+    empty: Nest, roles: Roles, sharing: Mapping[Place, Sharing]
+) -> tuple[Nest, Variables]:
+    variables = Variables(roles, empty.taken_names, sharing)
+    # A region's clauses may hide, or forbid, variables that its text does not name.
+    is_under_clauses = is_in_parallel_construct(roles.scope.file, roles.scope.unit, roles.region[0])
+    statements = Statements(variables, may_name_dummies=not is_under_clauses)
+    body = _with_presence_tests(statements.block(roles.region), variables)
+    used = {key for node in walk_nodes(body) for key in _node_keys(node)} & variables.all.keys()
+    pending = list(used)
+    while pending:
+        key = pending.pop()
+        bounds = (form for axis in variables.all[key].axes for form in (axis.lower, axis.extent))
+        more = {*variables.sources[key], *_keys(*bounds)} - used
+        used |= more
+        pending += more
+    kept = {key: variable for key, variable in variables.all.items() if key in used}
+    return replace(
+        empty, body=body, variables=kept, obstacles=tuple(statements.obstacles)
+    ), variables
+
+
+def _with_presence_tests(body: tuple[Node, ...], variables: Variables) -> tuple[Node, ...]:
+    """The guard may ask for the bounds of an array under an IF only once it knows it is there."""
+    first = body[0] if body else None
+    if not isinstance(first, Loop):
+        return body
+    sure = frozenset().union(*(one.variable.hazards for one in _unconditional(body)))
+    bounds = (
+        key
+        for reference in accesses(body)[1]
+        for axis in reference.variable.axes
+        for key in _keys(axis.lower, axis.extent)
+    )
+    facts: dict[Condition, None] = {}
+    for key in dict.fromkeys(bounds):
+        if key in variables.inquiries and not variables.all[key].hazards <= sure:
+            place = variables.inquiries[key].place
+            if not any(link.fixed for link in place):
+                facts.update(dict.fromkeys(presence_facts(variables, place) or ()))
+    tests = tuple(Reference(variables.all[key]) for key in _keys(*facts))
+    return (replace(first, control=first.control + tests, facts=(*facts, *first.facts)), *body[1:])
+
+
+def _unconditional(nodes: Sequence[Node]) -> Iterator[Reference]:
+    for node in nodes:
+        for part in (part for one in own_expressions(node) for part in walk_expression(one)):
+            if isinstance(part, Reference):
+                yield part
+        if isinstance(node, Loop) and iteration_conditions(node.counting) is not None:
+            yield from _unconditional(node.body)
+
+
+def _keys(*forms: Index | Condition | None) -> Iterator[str]:
+    for form in forms:
+        if form is not None:
+            yield from sorted(form.keys if isinstance(form, Index) else condition_keys(form))
+
+
+def _node_keys(node: Node) -> Iterator[str]:
+    if isinstance(node, Jump | Opaque):
+        return
+    yield from _keys(*node.facts)
+    if isinstance(node, Declaration):
+        yield node.variable.key
+    elif isinstance(node, Branch):
+        yield from _keys(node.condition)
+    elif isinstance(node, Loop) and node.counting:
+        yield from _keys(node.counting.start, node.counting.test)
+    for part in (part for one in own_expressions(node) for part in walk_expression(one)):
+        if isinstance(part, Reference):
+            yield from (part.variable.key, *_keys(*part.subscripts))
+        for effect in part.effects if isinstance(part, Call) else ():
+            yield effect.reference.variable.key
+            yield from _keys(*effect.reference.subscripts, *effect.when)
+
+
+def _obstacles(nest: Nest, roles: Roles) -> Iterator[str]:
+    file, unit, region = roles.scope.file, roles.scope.unit, roles.region
+    start, end = region[0].span.start, region[-1].span.end
+    neighbours = (one for one in file.lexed.statements if not start <= one.offsets[0] < end)
+    if any(
+        one.offsets[0] < nest.span.end and one.offsets[-1] >= nest.span.start for one in neighbours
+    ):
+        yield "shares a line with another statement"
+    labels = {label for construct in roles.constructs for label in labels_in(construct)}
+    if any(above.head.end_label in labels for above in region[0].ancestors()):
+        yield "ends on the same statement as the loop around it"
+    inside = set(roles.constructs)
+    for construct in unit.constructs if labels else ():
+        if construct not in inside and labels.intersection(roles.flow.targets(construct)):
+            yield f"has a label that line {construct.span.line} jumps to"
+    if roles.program.is_built_in_two_ways(file):
+        yield "is in a file that is built twice, with different macros or kinds"
+    for scope in roles.scope.chain():
+        if scope.declarations.problem:
+            yield f"is in a procedure where {scope.declarations.problem}"

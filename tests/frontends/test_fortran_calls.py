@@ -1,0 +1,215 @@
+"""What calls in a loop do, and what the calls of a loop's procedure say about its arguments."""
+
+import pytest
+
+from fortran_reading import read, reader_of, routine, view
+from hotloop.ir.variables import Storage
+
+HELPERS = """\
+subroutine axpy(m, f, p, q)
+  real(8) :: f, p(*), q(*)
+  do l = 1, m
+    q(l) = q(l) + f * p(l)
+  end do
+end
+subroutine corner(p, rows)
+  integer :: rows
+  real(8) :: p(rows, *)
+  p(1, 2) = 0
+end
+subroutine square(v, r)
+  real(8) :: v, r
+  r = v
+  r = r * v
+end
+subroutine tally(v)
+  real(8) :: v, total
+  save total
+  total = total + v
+end
+real(8) function scaled(v)
+  real(8) :: v, gain
+  common /c/ gain
+  scaled = gain * v
+end
+real(8) function noisy(v)
+  real(8) :: v
+  print *, v
+  noisy = v
+end
+"""
+
+
+def calling(folder, statement, declarations=""):
+    code = routine(f"do j = 1, n\n{statement}\nend do", f"real(8) :: scaled, noisy\n{declarations}")
+    return view(reader_of(folder, {"a.f90": code, "helpers.f90": HELPERS}), "s")
+
+
+@pytest.mark.parametrize(
+    ("statement", "effects"),
+    [
+        ("call axpy(n, t, x, a(1,j))", {"read x[c]", "read a[j][c]", "write a[j][c]"}),
+        ("call axpy(n, t, x, a(2:,j))", {"read x[c]", "read a[j][c+1]", "write a[j][c+1]"}),
+        ("call axpy(n, t, a, x)", {"read a[?][?]", "read x[c]", "write x[c]"}),
+        ("call axpy(int(t), t, x, a(1,j))", {"read x[?]", "read a[?][?]", "write a[?][?]"}),
+        ("call corner(a(j,j), n)", {"write a[j+1][j]"}),
+        ("call corner(a(j,j), 2)", {"write a[?][?]"}),
+    ],
+)
+def test_arrays_that_are_passed(tmp_path, statement, effects):
+    nest = calling(tmp_path, statement)
+    assert (nest.effects, nest.reasons) == (effects, [])
+
+
+def test_a_row_is_copied_in_and_out(tmp_path):
+    assert "write a[c+1][j]" in calling(tmp_path, "call axpy(n, t, a(j,:), x)").effects
+
+
+def test_a_scalar_result_is_private(tmp_path):
+    nest = calling(tmp_path, "call square(x(j), t)\ny(j) = t")
+    assert [one.variable.text for one in nest.model.footprints] == ["x", "y"]
+
+
+def test_a_callees_common_variable_is_the_callers(tmp_path):
+    nest = calling(tmp_path, "y(j) = scaled(x(j))", "real(8) :: factor\ncommon /c/ factor")
+    assert nest.effects == {"read factor"}
+
+
+@pytest.mark.parametrize(
+    ("statement", "declarations", "reason"),
+    [
+        ("y(j) = noisy(t)", "", "calls `noisy`, which does input or output"),
+        ("call tally(t)", "", "calls `tally`, which keeps `total` from one call to the next"),
+        (
+            "w(1) = j\nw(2) = scaled(t)",
+            "real :: w(2)\ncommon /c/ w",
+            "`w` and `gain` may be two names for the same memory",
+        ),
+        (
+            "v(j) = w(1)",
+            "real :: v(9), w(9)\nequivalence (v(2), w)",
+            "`v` and `w` may be two names for the same memory",
+        ),
+        ("y(j) = f(t)", "f(t) = t + j", "calls `f`, which uses the counter `j` unseen"),
+    ],
+)
+def test_what_is_refused(tmp_path, statement, declarations, reason):
+    assert calling(tmp_path, statement, declarations).reasons == [reason]
+
+
+def test_a_statement_function(tmp_path):
+    nest = calling(tmp_path, "y(j) = f(j + 1)", "f(i) = t * x(i)")
+    assert (nest.effects, nest.reasons) == ({"read t", "read x[j+1]"}, [])
+    assert nest["t"].live_after
+
+
+def test_a_generic_with_assumed_shape_and_derived_types(tmp_path):
+    code = """\
+module m
+  type grid
+    integer :: n
+    real, allocatable :: u(:,:)
+  end type
+  interface clear
+    module procedure clear_column, clear_vector
+  end interface
+contains
+  subroutine clear_column(g, j)
+    type(grid) :: g
+    g%u(1:g%n, j) = 0
+  end subroutine
+  subroutine clear_vector(v)
+    real :: v(0:)
+    do i = 1, size(v) - 1
+      v(i) = 0
+    end do
+  end subroutine
+  subroutine s(mesh, a)
+    type(grid) :: mesh
+    real :: a(9,9)
+    do k = 1, 9
+      call clear(mesh, j=k)
+      call clear(a(k,:))
+    end do
+  end subroutine
+end module
+"""
+    nest = read(tmp_path, code)
+    assert nest.effects == {"read mesh%n", "write mesh%u[k][c]", "write a[c+1][k]"}
+    assert not nest.model.dependences
+
+
+KERNEL = """\
+module kernels
+  real(8) :: field(9)
+  type pair
+    real(8), allocatable :: u(:), v(:)
+  end type
+contains
+  subroutine s(n, x, y)
+    real(8) :: x(n), y(n)
+    do i = 1, n
+      x(i) = y(i) + field(i)
+    end do
+  end subroutine
+  subroutine relay(p, q)
+    real(8) :: p(9), q(9)
+    call s(9, p, q)
+  end subroutine
+end module
+"""
+
+
+def storage_with(folder, calls, is_whole=True):
+    main = (
+        "use kernels\ntype(pair) :: g(2)\nreal(8), target :: a(9), b(9)\n"
+        f"real(8), pointer :: r(:)\n{calls}\nend"
+    )
+    nest = view(reader_of(folder, {"k.f90": KERNEL, "main.f90": main}, is_whole=is_whole), "s")
+    pairs = nest.model.guard.overlaps.pairs
+    return {"-".join(sorted(one.footprint.variable.text for one in pair)) for pair in pairs}
+
+
+@pytest.mark.parametrize(
+    ("calls", "tested"),
+    [
+        ("call s(9, a, b)\ncall relay(b, field)", set()),
+        ("call s(9, g(1)%u, g(k)%v)", set()),
+        ("call s(9, a, a + 1)", set()),
+        ("call s(9, a, b)\ncall relay(a, a)", {"x-y"}),
+        ("call s(9, g(1)%u, g(k)%u)", {"x-y"}),
+        ("call s(y=a, x=field, n=9)", {"field-x"}),
+        ("call s(9, r, b)", {"x-y"}),
+        ("call s(9, a, b)\ncall other(relay)", {"field-x", "x-y"}),
+        ("call s(9, a, b)\n!$ call s(9, a, a)", {"field-x", "x-y"}),
+    ],
+)
+def test_arguments_are_apart_only_if_every_call_shows_it(tmp_path, calls, tested):
+    if "relay" not in calls.replace("(relay)", ""):
+        calls += "\ncall relay(a, b)"
+    assert storage_with(tmp_path, calls) == tested
+
+
+def test_a_library_may_be_called_with_anything(tmp_path):
+    assert storage_with(tmp_path, "call relay(a, b)", is_whole=False) == {"field-x", "x-y"}
+
+
+@pytest.mark.parametrize(
+    ("c_code", "storage"), [("void t_();", Storage.RESTRICT), ("void s_();", Storage.PARAMETER)]
+)
+def test_c_may_call_an_external_procedure(tmp_path, c_code, storage):
+    main = "real(8) :: a(2,2), b(2,2), x(2), y(2)\ncall s(2, a, b, x, y)\nend"
+    files = {"a.f90": routine("x = y"), "main.f90": main, "glue.c": c_code}
+    assert view(reader_of(tmp_path, files), "s")["x"].storage is storage
+
+
+def test_a_bound_that_a_store_could_reach_is_an_invariant(tmp_path):
+    nest = read(tmp_path, "subroutine s(n, m)\ninteger m(*)\ndo i = 1, n\nm(i) = 0\nend do\nend")
+    assert [one.text for one in nest.nest.invariants] == ["n"]
+
+
+def test_a_work_array_may_be_passed_as_two_types(tmp_path):
+    code = "subroutine s(m, x)\ndimension m(9), x(9)\ndo i = 1, 9\nx(i) = m(i)\nend do\nend"
+    nest = read(tmp_path, code)
+    assert not nest.nest.typed_aliasing
+    assert nest.model.guard.overlaps.pairs
