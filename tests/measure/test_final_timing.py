@@ -1,5 +1,6 @@
 """The final timing and its intervals. The programs sleep, so load cannot shorten a time."""
 
+import itertools
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,31 @@ def test_one_disturbed_run_does_not_hide_a_large_gain(tmp_path, monkeypatch):
     assert result.rounds > 3
     assert result.speedup.median == 4
     assert result.speedup.low > 1
+
+
+def decided(tmp_path, monkeypatch, patched_times, seconds):
+    """The original always takes 5 s."""
+    times = itertools.cycle(patched_times)
+
+    def fixed_time(program, arm, function):
+        arm.cost_s = next(times) if arm.executable.edits else 5.0
+        arm.times.append(arm.cost_s)
+
+    monkeypatch.setattr("hotloop.measure.timing._time", fixed_time)
+    with open_program(tmp_path, SOURCE) as program:
+        return compare_speed(program, {Path("prog.c"): SOURCE.encode() + b"\n"}, [], 1, seconds)
+
+
+def test_a_small_gain_gets_the_rounds_that_prove_it(tmp_path, monkeypatch):
+    result = decided(tmp_path, monkeypatch, [4.85, 4.93, 4.77], 25)
+    assert (result.rounds, result.speedup.low > 1) == (5, True)
+
+
+def test_no_gain_is_given_up_early(tmp_path, monkeypatch):
+    assert decided(tmp_path, monkeypatch, [5.0, 5.01, 4.99], 1000).rounds == 3
+
+
+def test_noise_is_not_followed_for_ever(tmp_path, monkeypatch):
+    result = decided(tmp_path, monkeypatch, [4.8, 5.4, 4.7], 25)
+    assert result.rounds <= 7
+    assert result.speedup.low < 1

@@ -21,6 +21,7 @@ SCENES = r"""
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -82,7 +83,9 @@ int main(int argc, char **argv) {
   if (IS("short")) return inlined(n), 0;
   if (IS("threads")) threads(2);
   char *pages = mmap(0, 1 << 26, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  for (int t = 0; clock() < CLOCKS_PER_SEC / 8; t++) {
+  struct timespec used = {0};
+  for (int t = 0; !used.tv_sec && used.tv_nsec < 125000000; t++) {
+    syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &used);
     if (IS("inlined")) inlined(n);
     if (IS("libm") || IS("fork")) libm(n);
     if (IS("copy")) copy(a, b, n), copy(b, a, n), copy(a, b, n), copy(b, a, n);

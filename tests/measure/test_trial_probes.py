@@ -3,8 +3,8 @@
 import pytest
 
 from hotloop.measure.sites import Variant
-from hotloop.measure.survey import survey
-from hotloop.measure.trials import run_trials
+from hotloop.measure.survey import Pick, survey
+from hotloop.measure.trials import _affordable, run_trials
 from probe_programs import COMPILERS, DOUBLE, INT, marked_site, open_program
 
 SOURCE = """#include <unistd.h>
@@ -76,3 +76,10 @@ def test_a_site_inside_the_programs_own_parallel_region(tmp_path, compiler):
         found = survey(program, [site], threads=2)
         (trial,) = run_trials(program, found, variants, (), 2, {site: 0.01})[site]
     assert (trial.outcome, trial.identical) == ("timed", True)
+
+
+def test_a_tight_budget_goes_to_more_variants_on_fewer_and_earlier_calls():
+    early, heavy, late = Pick(1, 0.1, 1 / 6), Pick(5, 1.0, 1 / 2, 2.0), Pick(9, 0.3, 1 / 3, 50.0)
+    assert _affordable([early, heavy, late], 8, 60, 100) == [early, heavy, late]
+    assert _affordable([early, heavy, late], 8, 60, 10) == [early, heavy]
+    assert _affordable([early, heavy, late], 8, 1, 100) == [heavy]

@@ -1,6 +1,7 @@
 """Charges a profile's samples to the loops and functions of the source."""
 
 import functools
+import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,11 @@ from hotloop.toolchain.symbols import Frame
 _Key = tuple[Path, Span]
 _PRAGMA = re.compile(rb"\s*(#\s*pragma\s+omp\s+|_Pragma\s*\(\s*\"\s*omp\s+)(?!barrier|flush)")
 _FILLER = re.compile(rb"\s*($|#|//|/\*|\*)")
+_DIRECTIVE = re.compile(rb"(?:\s*!|[c*])\$omp(.?)(.*)", re.IGNORECASE)
+_LOOP_DIRECTIVE = re.compile(rb"\s*(?!end)[a-z\s]*(do|simd|loop|workshare)\b", re.IGNORECASE)
+_FIXED_COMMENT = re.compile(rb"\*|[cC](\s|$|[-*=]{2})")
+_OUTLINED = re.compile(r"\._omp_fn|\.omp_outlined")
+_BRACKETS = re.compile(r"\([^()]*\)|<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ def attribute(profile: Profile, functions: Sequence[FunctionOutline]) -> Attribu
 
     @functools.cache
     def place_of(frame: Frame) -> _Place | None:
-        return _find_place(frame, in_file[frame.file])
+        return _find_place(frame, in_file[frame.file]) or _included_at(frame, functions)
 
     own: defaultdict[_Key, float] = defaultdict(float)
     total: defaultdict[_Key, float] = defaultdict(float)
@@ -60,7 +66,7 @@ def attribute(profile: Profile, functions: Sequence[FunctionOutline]) -> Attribu
     whole = profile.total_weight
     for stack, weight in profile.stacks.items():
         share = weight / whole
-        places = [place for place in map(place_of, stack) if place]
+        places = _without_launches([(frame, place_of(frame)) for frame in stack])
         innermost: Mapping[_Key, float] = next((place.loops for place in places if place.loops), {})
         for loop, part in innermost.items():
             own[loop] += share * part
@@ -73,14 +79,65 @@ def attribute(profile: Profile, functions: Sequence[FunctionOutline]) -> Attribu
     return Attribution(dict(own), dict(total), dict(inclusive))
 
 
+def _without_launches(frames: Sequence[tuple[Frame, _Place | None]]) -> list[_Place]:
+    """The code of a parallel region has its own lines. The call that starts it may have been
+    given a line of the loop before it, so it is left out."""
+    places: list[_Place] = []
+    region = None
+    for frame, place in frames:
+        if place is None:
+            continue
+        is_outlined = _OUTLINED.search(frame.function) is not None
+        if place.function != region or is_outlined:
+            places.append(place)
+        region = place.function if is_outlined else None
+    return places
+
+
 def _find_place(frame: Frame, functions: Sequence[FunctionOutline]) -> _Place | None:
     holders = [each for each in functions if each.span.line <= frame.line <= each.last_line]
-    if not holders:
-        return None
-    # The name only breaks ties: outlined and cloned code goes by other names.
-    function = next((each for each in holders if each.name == frame.function), holders[0])
-    loops = _loops_at(frame.line, function, function.loops, 1.0)
+    # The name only breaks ties: outlined and cloned code goes by other names. A lambda or an
+    # internal procedure lies inside another function.
+    function = min(
+        [each for each in holders if _is_named(each, frame)] or holders,
+        key=lambda each: each.span.end - each.span.start,
+        default=None,
+    )
+    return function and _place_at(frame.line, function)
+
+
+def _included_at(frame: Frame, functions: Sequence[FunctionOutline]) -> _Place | None:
+    """Statements in an included file count where the function includes them."""
+    name = re.escape(os.fsencode(frame.file.name))
+    include = re.compile(rb"include\s*['\"](?:[^'\"\n]*/)?" + name + rb"['\"]", re.IGNORECASE)
+    for function in (each for each in functions if _is_named(each, frame)):
+        data = function.file.data
+        if found := include.search(data, function.span.start, function.span.end):
+            return _place_at(data.count(b"\n", 0, found.start()) + 1, function)
+    return None
+
+
+def _place_at(line: int, function: FunctionOutline) -> _Place:
+    loops = _loops_at(line, function, function.loops, 1.0)
     return _Place((function.file.path, function.span), loops)
+
+
+def _is_named(function: FunctionOutline, frame: Frame) -> bool:
+    own, seen = _bare(function.name), _bare(frame.function)
+    if not function.dialect.is_fortran:
+        return own == seen
+    if seen == "MAIN__":
+        return function.is_main
+    return own.lower() in (seen.lower().removesuffix("_"), seen.rpartition("_MOD_")[2].lower())
+
+
+@functools.cache
+def _bare(name: str) -> str:
+    """`double ns::Grid<int>::at(int) const [clone .isra.0]` is `at`."""
+    while (shorter := _BRACKETS.sub("", name)) != name:
+        name = shorter
+    words = [word for word in name.rpartition("::")[2].split() if word not in ("const", "&")]
+    return words[-1].partition(".")[0] if words else name
 
 
 def _loops_at(
@@ -102,9 +159,23 @@ def _heads(line: int, function: FunctionOutline, loop: LoopOutline) -> bool:
     """Whether `line` is in an OpenMP pragma on the loop: outlined code is given that line."""
     above = function.file.data[function.span.start : loop.span.start].split(b"\n")[:-1]
     first = max(0, len(above) - (loop.span.line - line))
+    if function.dialect.is_fortran:
+        return _is_loop_directive(above, first)
     while first > 0 and above[first - 1].rstrip().endswith(b"\\"):
         first -= 1
     lines = re.sub(rb"\\\r?\n", b" ", b"\n".join(above[first:])).split(b"\n")
     return bool(_PRAGMA.match(lines[0])) and all(
         _PRAGMA.match(text) or _FILLER.match(text) for text in lines
     )
+
+
+def _is_loop_directive(above: Sequence[bytes], first: int) -> bool:
+    """Whether `above[first]` is a line of the last directive, which no statement follows."""
+    for number in reversed(range(len(above))):
+        text = above[number]
+        if not (directive := _DIRECTIVE.match(text)):
+            if text.strip()[:1] not in b"!#" and not _FIXED_COMMENT.match(text):
+                return False
+        elif not (directive[1].strip(b" \t0") or above[number - 1].rstrip().endswith(b"&")):
+            return number <= first and bool(_LOOP_DIRECTIVE.match(directive[2]))
+    return False

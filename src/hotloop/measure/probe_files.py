@@ -35,7 +35,8 @@ def words(*names: str) -> list[tuple[str, str]]:
     return [(name, "u8") for name in names]
 
 
-OUTPUT = np.dtype(words("format", "element_size", "stored", "in_order", "any_order", "current"))
+OUTPUT = np.dtype(words("format", "element_size"))
+_CREW_WORDS = 4 + 4096
 
 
 def native_file(name: str) -> Path:
@@ -43,7 +44,7 @@ def native_file(name: str) -> Path:
 
 
 def support_files(probe: str) -> tuple[Path, ...]:
-    return native_file("probe_common.c"), native_file(f"probe_{probe}.c")
+    return tuple(native_file(f"probe_{name}.c") for name in ("common", "crew", "fortran", probe))
 
 
 def part_size(scalar: ScalarType) -> int:
@@ -64,7 +65,11 @@ def format_of(scalar: ScalarType) -> Format:
 
 @dataclass(frozen=True)
 class ProbeFiles:
-    """A folder of files named SITE.NAME, each an array of the C structs that a probe maps."""
+    """A folder of files, each an array of the C structs that a probe maps.
+
+    We write those named SITE.NAME. Each rank makes its own, named RANK.SITE.NAME; a program
+    without MPI is one rank.
+    """
 
     folder: Path
     site_count: int
@@ -76,8 +81,24 @@ class ProbeFiles:
             "HOTLOOP_PROBE_SITES": str(self.site_count),
         }
 
-    def path(self, site: int, name: str) -> Path:
-        return self.folder / f"{site}.{name}"
+    def path(self, site: int, name: str, rank: int | None = None) -> Path:
+        return self.folder / (f"{site}.{name}" if rank is None else f"{rank}.{site}.{name}")
+
+    def ranks(self, name: str) -> list[int]:
+        """Those that have made a file of this name."""
+        paths = self.folder.glob(f"*.0.{name}")
+        return sorted(int(path.name.partition(".")[0]) for path in paths)
+
+    def start_run(self, tasks: int = 0) -> None:
+        """Empties the folder. The probes end the run once they have finished so many `tasks`."""
+        for path in self.folder.iterdir():
+            path.unlink()
+        crew = np.zeros(_CREW_WORDS, np.uint64)
+        crew[0] = tasks
+        self.write(0, "crew", crew)
+
+    def has_ended_run(self) -> bool:
+        return bool(self.read(0, "crew", np.uint64, 3)[2])
 
     def write(self, site: int, name: str, data: NDArray[Any]) -> None:
         data.tofile(self.path(site, name))
@@ -88,13 +109,17 @@ class ProbeFiles:
         table["element_size"] = [output.type.size for output in site.outputs]
         self.write(number, "outputs", table)
 
-    def reserve(self, site: int, name: str, size: int) -> None:
-        """Zeros that take up no disk until a probe writes to them."""
-        with self.path(site, name).open("wb") as file:
-            file.truncate(size)
-
     def read(self, site: int, name: str, dtype: DTypeLike, count: int = -1) -> NDArray[Any]:
         return np.fromfile(self.path(site, name), dtype, count)
+
+    def read_own(
+        self, rank: int, site: int, name: str, dtype: DTypeLike, count: int
+    ) -> NDArray[Any]:
+        """Zeros, if the rank did not get as far as making the file."""
+        path = self.path(site, name, rank)
+        if not path.exists() or not path.stat().st_size:
+            return np.zeros(count, dtype)
+        return np.fromfile(path, dtype, count)
 
 
 @contextmanager

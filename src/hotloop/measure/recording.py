@@ -1,52 +1,69 @@
 """One run under the probes of probe_record.c: each site's calls, times, digests and values."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hotloop.measure.probe_files import OUTPUT, ProbeFiles, support_files, words
+from hotloop.measure.probe_files import ProbeFiles, support_files, words
 from hotloop.measure.program import Executable, Program
+from hotloop.measure.running import clock_support
 from hotloop.measure.sites import Site, Variant
 from hotloop.measure.splicing import with_recorders
 
 MEGABYTE = 1 << 20
 DENSE_TRAIL = 1 << 16
 TRAIL_STRIDE = 4096
-_DENSE_CALLS = 2048
 _LARGEST_CALL = 256 * MEGABYTE
+_OVERSHOOT = 4
+# A few seconds of hashing. A long run's thinned calls add about as much again.
+_HASHED_BYTES = 16 << 30
 
-_BUCKET = np.dtype(words("total_ns", "first_call", "first_ns"))
+_PLAN = np.dtype(
+    [
+        *words("timed", "hashed", "shared_out", "dense_bytes", "sparse_bytes", "capacity"),
+        *words("hashed_bytes", "needed_call", "needed_rank"),
+    ]
+)
+_BUCKET = np.dtype(words("total_ns", "first_call", "first_ns", "first_at_ns"))
 _STATE = np.dtype(
     [
-        *words("timed", "hashed", "dense_calls", "dense_bytes", "sparse_bytes", "dense_trail"),
-        *words("needed_calls", "calls", "observed", "stored_calls", "stored_bytes", "values"),
-        *words("digest", "thread", "several_threads", "lock"),
+        *words("calls", "finished", "observed", "stored_calls", "stored_bytes", "hashed_bytes"),
+        *words("values", "digest", "thread", "several_threads", "lock"),
         ("buckets", _BUCKET, 128),
     ]
 )
+_TALLY = np.dtype(words("stored", "in_order", "any_order", "current"))
+_MARK = np.dtype(words("call", "digest"))
 
 
 @dataclass(frozen=True)
 class Quota:
-    """What one site may store. Runs with equal quotas store the same calls."""
+    """What one site may store, in all ranks together. Runs with equal quotas store equal calls."""
 
     dense: int = 0
     """Every early call is stored until so many bytes are; then calls 2^k, up to `sparse`."""
     sparse: int = 0
     overshoot: int = 0
     """A call that was begun is finished, unless an output takes this much more."""
+    hashed: int = 0
+    """Each rank hashes every call until it has hashed so much, then ever fewer; 0 is no limit."""
 
 
-def share_quota(folder: Path, site_count: int, total: int) -> Quota:
+def share_quota(folder: Path, sites: Sequence[Site], total: int) -> Quota:
+    """All that is stored stays within a few times `total`, whatever the sites and ranks."""
+    site_count = max(len(sites), 1)
+    outputs = max(sum(len(site.arrays) for site in sites), site_count)
     # Running out of disk behind a mapped file would kill the program with SIGBUS.
-    room = shutil.disk_usage(folder).free // (8 * max(site_count, 1))
-    share = min(total // max(site_count, 1), room)
-    return Quota(share // 3, share, min(_LARGEST_CALL, room))
+    total = min(total, shutil.disk_usage(folder).free // (8 * _OVERSHOOT))
+    share = total // site_count
+    overshoot = min(_LARGEST_CALL, _OVERSHOOT * total // outputs)
+    return Quota(share // 3, share, overshoot, _HASHED_BYTES // site_count)
 
 
 @dataclass(frozen=True)
@@ -61,6 +78,8 @@ class Stored:
 @dataclass(frozen=True, eq=False)
 class SiteRecord:
     calls: int
+    finished: int
+    """Counted only in a run that hashes."""
     observed: int
     """The calls that were hashed."""
     values: int
@@ -68,13 +87,17 @@ class SiteRecord:
     several_threads: bool
     """If so, the order of the calls means nothing."""
     buckets: NDArray[Any]
-    """By half octave of duration: the total time, and the first call with its time."""
+    """By half octave of duration: the total time, and the first call's number and times."""
     digests: NDArray[Any]
     """For each output, of all calls: `in_order` and `any_order`."""
-    trail: NDArray[np.uint64]
-    """The digest so far after each of the first DENSE_TRAIL calls, then at each TRAIL_STRIDE."""
+    trail: NDArray[Any]
+    """`call` and `digest` so far: for DENSE_TRAIL hashed calls, then at each TRAIL_STRIDE."""
     stored: Mapping[int, tuple[Stored, ...]]
     """By call, counted from 1, and by output."""
+
+
+Records = Mapping[int, Mapping[Site, SiteRecord]]
+"""By rank. A program without MPI has one."""
 
 
 def build_recorder(
@@ -83,7 +106,8 @@ def build_recorder(
     flags: Sequence[str] = (),
     replacements: Mapping[Site, Variant] = {},
 ) -> Executable:
-    return program.build(with_recorders(sites, replacements), flags, support_files("record"))
+    support = (*support_files("record"), *clock_support(program))
+    return program.build(with_recorders(sites, replacements), flags, support)
 
 
 def prepare(
@@ -93,34 +117,36 @@ def prepare(
     *,
     timed: bool = False,
     hashed: bool = False,
-    needed_calls: Mapping[Site, int] = {},
+    needed_calls: Mapping[Site, tuple[int, int]] = {},
 ) -> None:
-    """With `needed_calls`, the program is ended once every site has stored that call."""
+    """With `needed_calls`, the run is ended once each of those sites has stored a rank's call."""
+    files.start_run(len(needed_calls))
     for number, site in enumerate(sites):
-        state = np.zeros(1, _STATE)
-        state["timed"], state["hashed"] = timed, hashed
-        state["dense_calls"], state["dense_trail"] = _DENSE_CALLS, DENSE_TRAIL
-        state["dense_bytes"], state["sparse_bytes"] = quota.dense, quota.sparse
-        state["needed_calls"] = needed_calls.get(site, 0)
-        files.write(number, "state", state)
+        plan = np.zeros(1, _PLAN)
+        plan["timed"], plan["hashed"], plan["shared_out"] = timed, hashed, site.is_shared_out
+        plan["dense_bytes"], plan["sparse_bytes"] = quota.dense, quota.sparse
+        plan["capacity"], plan["hashed_bytes"] = quota.sparse + quota.overshoot, quota.hashed
+        plan["needed_rank"], plan["needed_call"] = needed_calls.get(site, (0, 0))
+        files.write(number, "plan", plan)
         files.write_outputs(number, site)
-        files.reserve(number, "index", 8 * (_DENSE_CALLS + 64) * (len(site.outputs) + 1))
-        files.reserve(number, "trail", 8 * 2 * DENSE_TRAIL)
-        for output in range(len(site.outputs)):
-            files.reserve(number, f"values{output}", quota.sparse + quota.overshoot)
 
 
-def read_records(files: ProbeFiles, sites: Sequence[Site]) -> dict[Site, SiteRecord]:
-    return {site: _read(files, number, site) for number, site in enumerate(sites)}
+def read_records(files: ProbeFiles, sites: Sequence[Site], ranks: Iterable[int] = ()) -> Records:
+    """Each of `ranks` gets records, even if it never started; so does rank 0 if none did."""
+    return {
+        rank: {site: _read(files, rank, number, site) for number, site in enumerate(sites)}
+        for rank in sorted({*files.ranks("state"), *ranks}) or [0]
+    }
 
 
-def _read(files: ProbeFiles, number: int, site: Site) -> SiteRecord:
-    state = files.read(number, "state", _STATE)[0]
+def _read(files: ProbeFiles, rank: int, number: int, site: Site) -> SiteRecord:
+    read = partial(files.read_own, rank, number)
+    state = read("state", _STATE, 1)[0]
     observed = int(state["observed"])
     trail_length = min(observed, DENSE_TRAIL) + max(observed - DENSE_TRAIL, 0) // TRAIL_STRIDE
     width = len(site.outputs) + 1
-    index = files.read(number, "index", np.uint64, int(state["stored_calls"]) * width)
-    paths = [files.path(number, f"values{output}") for output in range(len(site.outputs))]
+    index = read("index", np.uint64, int(state["stored_calls"]) * width)
+    paths = [files.path(number, f"values{output}", rank) for output in range(len(site.outputs))]
     stored, starts = {}, [0] * len(paths)
     for call, *ends in index.reshape(-1, width).tolist():
         stored[call] = tuple(
@@ -130,11 +156,12 @@ def _read(files: ProbeFiles, number: int, site: Site) -> SiteRecord:
         starts = ends
     return SiteRecord(
         calls=int(state["calls"]),
+        finished=int(state["finished"]),
         observed=observed,
         values=int(state["values"]),
         several_threads=bool(state["several_threads"]),
         buckets=state["buckets"],
-        digests=files.read(number, "outputs", OUTPUT),
-        trail=files.read(number, "trail", np.uint64, min(trail_length, 2 * DENSE_TRAIL)),
+        digests=read("tallies", _TALLY, len(site.outputs)),
+        trail=read("trail", _MARK, min(trail_length, 2 * DENSE_TRAIL)),
         stored=stored,
     )

@@ -1,20 +1,30 @@
-"""Reads the file that native/sampler.c fills."""
+"""Reads the files that native/sampler.c fills, one for each rank."""
 
+import os
 import struct
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-_HEADER = struct.Struct("=3Q24x")
-_ENTRY = struct.Struct("=Q8xIHH34I")
+_HEADER = struct.Struct("=6Q32x")
+_ENTRY = struct.Struct("=Q8xQIHBB36Q")
 _ENTRIES = 1 << 15
+_IMAGES, _PATH_BYTES, _IMAGE_SHIFT = 64, 4096, 48
+
+
+class Place(NamedTuple):
+    image: Path
+    """An executable or a shared library, where the run found it."""
+    address: int
 
 
 class RawStack(NamedTuple):
-    addresses: tuple[int, ...]
-    """In the executable, innermost first. Frames in shared libraries are left out."""
-    on_worker: bool
+    places: tuple[Place, ...]
+    """In the user's images, innermost first. Frames in other libraries are left out."""
+    on_worker: bool = False
+    in_allocator: bool = False
+    mpi_function: Place | None = None
 
 
 @dataclass(frozen=True)
@@ -24,16 +34,34 @@ class SampleTable:
     count: int
     setup_s: float
     """What starting the sampler added to the latest run."""
+    system_s: float
+    faults: int
+    """Like `system_s`, without those in MPI or in the allocator."""
+
+
+def read_tables(folder: Path) -> dict[int, SampleTable]:
+    ranks = sorted(int(path.name) for path in folder.iterdir())
+    return {rank: read_table(folder / str(rank)) for rank in ranks}
 
 
 def read_table(path: Path) -> SampleTable:
     with path.open("rb") as file:
         header = file.read(_HEADER.size).ljust(_HEADER.size, b"\0")
-        setup_ns, unplaced_ns, used = _HEADER.unpack(header)
+        setup_ns, unplaced_ns, used, system_ns, faults, image_count = _HEADER.unpack(header)
+        names = [file.read(_PATH_BYTES).partition(b"\0")[0] for _ in range(image_count)]
+        file.seek(_HEADER.size + _IMAGES * _PATH_BYTES)
         entries = file.read(min(used, _ENTRIES) * _ENTRY.size)
-    weights = Counter({RawStack((), on_worker=False): unplaced_ns})
+    images = [Path(os.fsdecode(name)) for name in names]
+
+    def place(word: int) -> Place:
+        number, address = divmod(word, 1 << _IMAGE_SHIFT)
+        return Place(images[number], address)
+
+    weights = Counter({RawStack(()): unplaced_ns})
     total = 0
-    for weight_ns, count, depth, on_worker, *frames in _ENTRY.iter_unpack(entries):
-        weights[RawStack(tuple(frames[:depth]), bool(on_worker))] += weight_ns
+    for weight_ns, mpi, count, depth, on_worker, allocates, *frames in _ENTRY.iter_unpack(entries):
+        places = tuple(map(place, frames[:depth]))
+        stack = RawStack(places, bool(on_worker), bool(allocates), place(mpi) if mpi else None)
+        weights[stack] += weight_ns
         total += count
-    return SampleTable(+weights, total, setup_ns / 1e9)
+    return SampleTable(+weights, total, setup_ns / 1e9, system_ns / 1e9, faults)

@@ -1,30 +1,43 @@
 """Finds where a program spends its time, by sampling the stacks of its threads."""
 
-import functools
 import signal
 import statistics
 import time
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 
-from hotloop.measure.program import Executable, Program, RunError
-from hotloop.measure.sample_table import SampleTable, read_table
+from hotloop.measure.clock import CLOCK_SUPPORT
+from hotloop.measure.mpi import RankProfile, room_for
+from hotloop.measure.probe_files import native_file
+from hotloop.measure.program import Executable, Program, Run, RunError
+from hotloop.measure.running import (
+    forget_clock,
+    goes_by_clock,
+    run_deciding,
+    run_first,
+    unexplained_readings,
+)
+from hotloop.measure.sample_table import SampleTable, read_tables
 from hotloop.measure.scratch import Mirror
-from hotloop.toolchain.symbols import Frame, find_addr2line, locate
+from hotloop.measure.stacks import Locator, Stack, is_users
+from hotloop.toolchain.symbols import find_addr2line
+
+__all__ = ["Profile", "Stack", "sample"]
 
 WANTED_SAMPLES = 500
 RERUN_FOR_S = 1.0
+# A minute on the fast clock, and a start. A longer run is not repeated only to learn whether it
+# goes by the clock: the next one that is needed anyway will tell.
+_BRIEF_S = 4.0
+# Dear even for a virtual machine. System time beyond this has another cause, such as files.
+_FAULT_S = 5e-6
 
 # A loop that became a jump to memcpy would leave no frame to charge.
 _UNWINDABLE = ("-fno-optimize-sibling-calls", "-fasynchronous-unwind-tables")
 _LIBRARIES = ("-lpthread", "-ldl", "-lrt")
 _STATIC = {"-static", "--static", "-static-pie"}
-
-Stack = tuple[Frame, ...]
-"""Innermost first, inlined calls included. Files are named as `Mirror.name_of` names them."""
 
 
 @dataclass(frozen=True)
@@ -34,82 +47,123 @@ class Profile:
     runs: int
     sample_count: int
     stacks: Mapping[Stack, float]
-    """Seconds over all runs. Threads that work at the same time share those seconds."""
+    """Seconds over all runs. Threads and ranks that work at the same time share those seconds."""
     mirror: Mirror
+    ranks: tuple[RankProfile, ...] = ()
+    """Empty without MPI."""
+    allocation_share: float = 0.0
+    """In the allocator, and in page faults on fresh memory."""
+    goes_by_clock: bool = False
+    """For a run of more than a few seconds, only the survey tells."""
 
     @property
     def total_weight(self) -> float:
         return sum(self.stacks.values())
 
+    def files(self) -> Mapping[Path, float]:
+        """The user's files, each with the share of the run in which it is on the stack."""
+        seconds: defaultdict[Path, float] = defaultdict(float)
+        for stack, weight in self.stacks.items():
+            for file in {frame.file for frame in stack}:
+                seconds[file] += weight
+        whole = self.total_weight
+        return {
+            file: min(1.0, seconds[file] / whole)
+            for file in sorted(seconds, key=lambda file: (-seconds[file], file))
+            if is_users(file, self.mirror)
+        }
+
 
 def sample(
     program: Program, executable: Executable, environment: Mapping[str, str] = {}
 ) -> Profile:
-    """Runs the program with the sampler linked in; a short program is run several times."""
+    """Runs the program with the sampler linked in; a short program is run several times.
+
+    A program that goes by the clock is left set up so that all later runs do the same work.
+    """
     find_addr2line()
+    threads = environment.get("OMP_NUM_THREADS", "1")
+    environment = {**room_for(int(threads) if threads.isdigit() else 1), **environment}
     try:
-        return _profile(program, _with_sampler(program, executable, _UNWINDABLE), environment)
+        sampled = _with_sampler(program, executable, _UNWINDABLE, CLOCK_SUPPORT)
+        return _profile(program, sampled, environment)
     except RunError as error:
         if error.crash not in (signal.SIGSEGV, signal.SIGBUS):
             raise
     # The crash may be ours: assembly can mislead the unwinder, and deep recursion may need its
     # tail calls. One that comes back without either is the program's own.
     cautious = {**environment, "HOTLOOP_SAMPLER_LEAF_ONLY": "1"}
-    return _profile(program, _with_sampler(program, executable, ()), cautious)
+    return _profile(program, _with_sampler(program, executable, (), ()), cautious)
 
 
-def _with_sampler(program: Program, executable: Executable, flags: tuple[str, ...]) -> Executable:
-    text = (resources.files("hotloop.measure") / "native" / "sampler.c").read_bytes()
+def _with_sampler(
+    program: Program, executable: Executable, flags: tuple[str, ...], support: Sequence[Path]
+) -> Executable:
+    sampler = "sampler.c"
     if _STATIC.intersection((*program.compiler.command, *program.flags, *executable.flags)):
-        text = b"#define HOTLOOP_STATIC\n" + text
+        sampler = "sampler_static.c"
         flags += ("-Wl,--wrap=pthread_create",)
-    source = program.temporary("sampler") / "sampler.c"
-    source.write_bytes(text)
     return program.build(
-        executable.edits, (*executable.flags, *flags, *_LIBRARIES), (*executable.support, source)
+        executable.edits,
+        (*executable.flags, *flags, *_LIBRARIES),
+        (*executable.support, native_file(sampler), *support),
     )
 
 
 def _profile(program: Program, executable: Executable, environment: Mapping[str, str]) -> Profile:
-    path = program.temporary("samples") / "table"
-    path.touch()
+    folder = program.temporary("samples")
+    variables = {**environment, "HOTLOOP_SAMPLES": str(folder)}
+    times: list[float] = []
+
+    def start_afresh() -> Mapping[str, str]:
+        times.clear()
+        for path in folder.iterdir():
+            path.unlink()
+        return variables
+
+    def is_enough_after(run: Run) -> bool:
+        tables = read_tables(folder).values()
+        times.append(run.wall_s - max((table.setup_s for table in tables), default=0))
+        count = sum(table.count for table in tables)
+        return count >= WANTED_SAMPLES or time.monotonic() + times[-1] > deadline
+
+    forget_clock(program)
     deadline = time.monotonic() + RERUN_FOR_S
-    times = []
-    while True:
-        run = program.run(executable, {**environment, "HOTLOOP_SAMPLES": str(path)})
-        table = read_table(path)
-        times.append(run.wall_s - table.setup_s)
-        if table.count >= WANTED_SAMPLES or time.monotonic() + times[-1] > deadline:
-            break
-    stacks = _source_stacks(table, executable.path, program.mirror)
-    return Profile(statistics.median(times), len(times), table.count, stacks, program.mirror)
+    is_enough = is_enough_after(run_first(program, executable, start_afresh))
+    readings = unexplained_readings(program)
+    # Two readings are nearly always a stopwatch around the whole.
+    if readings and (not is_enough or (readings > 2 and times[0] < _BRIEF_S)):
+        is_enough = is_enough_after(run_deciding(program, executable, start_afresh))
+    while not is_enough:
+        is_enough = is_enough_after(run_deciding(program, executable, lambda: variables))
+    return _summary(program, executable, read_tables(folder), times)
 
 
-def _source_stacks(table: SampleTable, executable: Path, mirror: Mirror) -> dict[Stack, float]:
-    name_of = functools.cache(mirror.name_of)
-    addresses = {address for raw in table.weights for address in raw.addresses}
-    calls = {
-        address: tuple(frame._replace(file=name_of(frame.file)) for frame in frames)
-        for address, frames in locate(executable, addresses).items()
-    }
+def _summary(
+    program: Program,
+    executable: Executable,
+    tables: Mapping[int, SampleTable],
+    times: Sequence[float],
+) -> Profile:
+    locator = Locator(tables.values(), executable, program.mirror)
     stacks: defaultdict[Stack, float] = defaultdict(float)
-    workers: Counter[Stack] = Counter()
-    callers: defaultdict[tuple[str, Path], Counter[Stack]] = defaultdict(Counter)
-    for raw, weight_ns in table.weights.items():
-        stack: Stack = ()
-        for frames in filter(None, (calls[address] for address in reversed(raw.addresses))):
-            if not raw.on_worker:
-                callers[frames[-1].function, frames[-1].file][stack] += weight_ns
-            stack = frames + stack
-        if not raw.on_worker:
-            stacks[stack] += weight_ns / 1e9
-        elif stack:  # Otherwise idle, in an OpenMP run-time that was linked statically.
-            workers[stack] += weight_ns
-    # A worker's stack ends at its parallel region. The main thread ran the same region, and its
-    # samples tell from where.
-    for stack, weight_ns in workers.items():
-        contexts = callers[stack[-1].function, stack[-1].file] or Counter({(): 1})
-        whole = contexts.total()
-        for context, part in contexts.items():
-            stacks[stack + context] += weight_ns / 1e9 * part / whole
-    return dict(stacks)
+    for table in tables.values():
+        for stack, seconds in locator.stacks(table).items():
+            stacks[stack] += seconds / len(tables)
+    whole_s = sum(stacks.values()) * len(tables)
+    ranks = tuple(locator.rank_profile(rank, table, len(times)) for rank, table in tables.items())
+    return Profile(
+        wall_s=statistics.median(times),
+        runs=len(times),
+        sample_count=sum(table.count for table in tables.values()),
+        stacks=dict(stacks),
+        mirror=program.mirror,
+        ranks=ranks if len(ranks) > 1 or any(rank.mpi_s for rank in ranks) else (),
+        allocation_share=min(1.0, sum(map(_allocation_s, tables.values())) / (whole_s or 1)),
+        goes_by_clock=goes_by_clock(program),
+    )
+
+
+def _allocation_s(table: SampleTable) -> float:
+    inside = (ns for raw, ns in table.weights.items() if raw.in_allocator and not raw.mpi_function)
+    return sum(inside) / 1e9 + min(table.system_s, table.faults * _FAULT_S)

@@ -11,12 +11,14 @@ from hotloop.measure.program import Program, Run
 from hotloop.measure.recording import (
     MEGABYTE,
     Quota,
+    Records,
     SiteRecord,
     build_recorder,
     prepare,
     read_records,
     share_quota,
 )
+from hotloop.measure.running import goes_by_clock, run_deciding, thread_environment
 from hotloop.measure.sites import Site
 
 # The middles of three equal shares of the time: sampling by time, without the luck of a draw.
@@ -32,6 +34,8 @@ class Pick:
     seconds: float
     weight: float = 1.0
     """The share of the site's time that it stands for."""
+    at_s: float = 0.0
+    """How long the program runs before it."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class SiteSurvey:
     total_s: float
     """Without the first touch of the pages that it writes, which no rewrite can save."""
     picks: tuple[Pick, ...]
+    rank: int = 0
+    """The one that all this is about: the busiest, unless the site hardly runs there."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,9 @@ class Survey:
     run: Run
     sites: Mapping[Site, SiteSurvey]
     records: Mapping[Site, SiteRecord]
-    """They hold the values that the original wrote under the user's own flags."""
+    """What the original wrote under the user's own flags, in each site's rank."""
     quota: Quota
+    goes_by_clock: bool = False
 
     def of(self, site: Site) -> SiteSurvey:
         return self.sites[site]
@@ -58,15 +65,35 @@ def survey(program: Program, sites: Sequence[Site], threads: int) -> Survey:
     sites = list(dict.fromkeys(sites))
     executable = build_recorder(program, sites)
     files = ProbeFiles(program.temporary("survey"), len(sites))
-    quota = share_quota(files.folder, len(sites), _STORED_BYTES)
-    prepare(files, sites, quota, timed=True)
-    run = program.run(executable, {**files.environment, "OMP_NUM_THREADS": str(threads)})
-    records = read_records(files, sites)
+    quota = share_quota(files.folder, sites, _STORED_BYTES)
+
+    def start_afresh() -> Mapping[str, str]:
+        prepare(files, sites, quota, timed=True)
+        return files.environment | thread_environment(threads)
+
+    run = run_deciding(program, executable, start_afresh)
+    by_rank = read_records(files, sites)
+    ranks = _ranks_to_try(by_rank, sites)
+    records = {site: by_rank[ranks[site]][site] for site in sites}
     summaries = {
-        site: SiteSurvey(record.calls, int(record.buckets["total_ns"].sum()) / 1e9, _picks(record))
+        site: SiteSurvey(record.calls, _total_s(record), _picks(record), ranks[site])
         for site, record in records.items()
     }
-    return Survey(run, summaries, records, quota)
+    return Survey(run, summaries, records, quota, goes_by_clock(program))
+
+
+def _total_s(record: SiteRecord) -> float:
+    return int(record.buckets["total_ns"].sum()) / 1e9
+
+
+def _ranks_to_try(by_rank: Records, sites: Sequence[Site]) -> dict[Site, int]:
+    busiest = max(by_rank, key=lambda rank: sum(map(_total_s, by_rank[rank].values())))
+    ranks = {}
+    for site in sites:
+        seconds = {rank: _total_s(records[site]) for rank, records in by_rank.items()}
+        most = max(seconds, key=seconds.__getitem__)
+        ranks[site] = busiest if 2 * seconds[busiest] >= seconds[most] else most
+    return ranks
 
 
 def _picks(record: SiteRecord) -> tuple[Pick, ...]:
@@ -86,6 +113,7 @@ def _picks(record: SiteRecord) -> tuple[Pick, ...]:
             int(buckets["first_call"][bucket]),
             int(buckets["first_ns"][bucket]) / 1e9,
             count / len(_QUANTILES),
+            int(buckets["first_at_ns"][bucket]) / 1e9,
         )
         for bucket, count in chosen.items()
     )

@@ -1,7 +1,7 @@
 """The final timing: the original and the patched program in turns, as the user would run them."""
 
+import math
 import statistics
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +13,11 @@ from hotloop.ir.outline import FunctionOutline
 from hotloop.measure.gain import Gain, gain_of
 from hotloop.measure.probe_files import support_files, temporary_files
 from hotloop.measure.program import Executable, Program
+from hotloop.measure.running import clock_support, run_deciding, thread_environment
 from hotloop.measure.splicing import with_timer
 from hotloop.toolchain.flags import has_openmp
 
-__all__ = ["Comparison", "Gain", "compare_speed"]
+__all__ = ["LEAST_GAIN", "Comparison", "Gain", "compare_speed"]
 
 _LEAST_ROUNDS = 3
 # Each look at the interval is a chance for noise to pass as a gain, so there are few.
@@ -25,6 +26,9 @@ _MOST_ROUNDS = 25
 _CHEAP_S = 2.0
 _PROMISING = 1.2
 _OVERTIME_ROUNDS = 9
+_OVERTIME = 3
+LEAST_GAIN = 1.02
+"""A smaller one is not worth a patch."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,9 @@ def compare_speed(
 ) -> Comparison:
     """Compares wall times, or with `function` the time inside it, summed over threads.
 
+    Under MPI that is the time of the slowest rank. A gain that is likely but not yet proved may
+    take up to three times `seconds`.
+
     `function_after` is its outline in the patched file, needed if `edits` change that file.
     """
     if function and not function_after and function.file.path in edits:
@@ -69,33 +76,36 @@ def compare_speed(
     if flagged.executable.code_digest != original.executable.code_digest:
         baselines.append(flagged)
 
-    was_threaded = has_openmp(program.target.flags)
+    was_threaded = any(has_openmp(one.flags) for one in program.compilations)
     alone = _Arm(patched.executable, 1)
     original_alone = _Arm(original.executable, 1) if was_threaded else original
     single = []
     if threads > 1 and (was_threaded or has_openmp(flags)):
         single = [alone, original_alone] if was_threaded else [alone]
 
-    began, rounds = time.monotonic(), 0
+    rounds, spent_s, granted = 0, 0.0, 0
     while True:
         arms = [*baselines, patched, *single]
         first = rounds % len(arms)
         for arm in arms[first:] + arms[:first]:
             _time(program, arm, function)
+            spent_s += arm.cost_s
         rounds += 1
         if rounds < _LEAST_ROUNDS:
             continue
         baseline = min(baselines, key=lambda arm: statistics.median(arm.times))
-        spent_s = time.monotonic() - began
         if spent_s > _CHEAP_S:
             # The rest of the time goes to the figure that decides.
             single = []
-            baselines = [arm for arm in baselines if gain_of(arm.times, baseline.times).low <= 1]
+            rivals = (arm for arm in baselines if gain_of(arm.times, baseline.times).low <= 1)
+            baselines = list(rivals) if rounds < _LOOKS[0] else [baseline]
         speedup = gain_of(baseline.times, patched.times)
         next_s = sum(arm.cost_s for arm in [*baselines, patched, *single])
-        is_clear = rounds in _LOOKS and spent_s > _CHEAP_S and not speedup.low <= 1 <= speedup.high
-        is_late = spent_s + next_s > seconds and not _deserves_overtime(speedup, rounds)
-        if is_clear or is_late or rounds == _MOST_ROUNDS:
+        is_late = spent_s + next_s > seconds and rounds >= granted
+        if is_late:
+            granted = _overtime(speedup, rounds, int((_OVERTIME * seconds - spent_s) / next_s))
+        is_decided = spent_s > _CHEAP_S and _is_decided(speedup, rounds)
+        if is_decided or (is_late and rounds >= granted) or rounds == _MOST_ROUNDS:
             return Comparison(
                 speedup=speedup,
                 one_thread=gain_of(original_alone.times, alone.times) if alone.times else None,
@@ -106,9 +116,20 @@ def compare_speed(
             )
 
 
-def _deserves_overtime(speedup: Gain, rounds: int) -> bool:
-    """With few rounds, one disturbed run widens the interval enough to hide a large gain."""
-    return speedup.median >= _PROMISING and speedup.low <= 1 and rounds < _OVERTIME_ROUNDS
+def _is_decided(speedup: Gain, rounds: int) -> bool:
+    """Giving up cannot pass noise as a gain, so that may happen in any round."""
+    is_hopeless = speedup.high < LEAST_GAIN or (rounds >= _LOOKS[1] and speedup.median < 1)
+    return is_hopeless or (rounds in _LOOKS and speedup.low > 1)
+
+
+def _overtime(speedup: Gain, rounds: int, affordable: int) -> int:
+    """The round to go on to when the time is up. Few rounds give a wide interval: three hide a
+    gain of 3% even on a quiet machine, and one disturbed run hides any."""
+    look = next((look for look in _LOOKS if look > rounds), math.inf)
+    if speedup.low > 1 or speedup.median < LEAST_GAIN:
+        return rounds
+    is_owed = speedup.median >= _PROMISING and look <= _OVERTIME_ROUNDS
+    return int(look) if is_owed or look - rounds <= affordable else rounds
 
 
 def _build(
@@ -118,26 +139,32 @@ def _build(
     function: FunctionOutline | None,
 ) -> Executable:
     if function is None:
-        return program.build(edits, flags, strict=True)
+        return program.build(edits, flags, clock_support(program), strict=True)
     if function.body_start is None:
         raise InputError(
             f"{function.file.path}:{function.span.line}: a macro writes the opening brace of "
             f"{function.name}, so it cannot be timed: name its caller with --function"
         )
     timed = with_timer(function)
-    return program.build({**edits, function.file.path: timed}, flags, support_files("timer"))
+    support = (*support_files("timer"), *clock_support(program))
+    return program.build({**edits, function.file.path: timed}, flags, support)
 
 
 def _time(program: Program, arm: _Arm, function: FunctionOutline | None) -> None:
-    environment = {"OMP_NUM_THREADS": str(arm.threads)}
+    environment = thread_environment(arm.threads)
     if function is None:
-        arm.cost_s = program.run(arm.executable, environment).wall_s
+        arm.cost_s = run_deciding(program, arm.executable, lambda: environment).wall_s
         arm.times.append(arm.cost_s)
         return
     with temporary_files(program, 1) as files:
-        files.write(0, "total", np.zeros(1, np.uint64))
-        arm.cost_s = program.run(arm.executable, environment | files.environment).wall_s
-        total_ns = int(files.read(0, "total", np.uint64)[0])
+
+        def start_afresh() -> Mapping[str, str]:
+            files.start_run()
+            return environment | files.environment
+
+        arm.cost_s = run_deciding(program, arm.executable, start_afresh).wall_s
+        totals = (files.read_own(rank, 0, "total", np.uint64, 1) for rank in files.ranks("total"))
+        total_ns = max((int(total[0]) for total in totals), default=0)
     if not total_ns:
         raise ProgramError(
             f"{function.name} cannot be timed: the program never calls it, or never leaves it"

@@ -1,7 +1,8 @@
 """Times variants of nests on the program's own data, with one build and one run for them all.
 
 Each variant is compiled in place, so it knows all that the compiler knows about the original.
-probe_trial.c forks the program for each one at the calls that the survey picked.
+probe_trial.c forks the program at the calls that the survey picked. Under MPI one rank does, while
+the others sleep.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,8 +13,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from hotloop.measure.mpi import ENDS_EARLY
 from hotloop.measure.probe_files import ProbeFiles, support_files, temporary_files, words
 from hotloop.measure.program import BuildError, Executable, Program, RunError
+from hotloop.measure.running import clock_support, run_program, thread_environment
 from hotloop.measure.sites import Arm, Site, Variant
 from hotloop.measure.splicing import with_trials
 from hotloop.measure.survey import Pick, Survey
@@ -21,15 +24,18 @@ from hotloop.measure.survey import Pick, Survey
 Outcome = Literal["timed", "slower", "skipped", "crashed", "wrong", "unbuildable"]
 
 _LONG_CALL_S = 0.5
-_LEAST_TRIAL_S = 0.03
+_SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 0.004, 0.025
+_FEW_ARMS = 4
 _PROBE_S = 50e-9
 _DONE = 2
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OMP_THREAD_LIMIT": "1"}
 # Without it, copies of one short loop differed by 20%, by where each fell in a cache line.
 _EQUAL_FOOTING = "-falign-loops=64"
 
+_PLAN = np.dtype(words("array_count", "arm_count", "rank", "shared_out", "calls"))
 _PICK = np.dtype(
     [
-        *words("call", "budget_ns", "survey_ns", "trust_survey"),
+        *words("call", "budget_ns", "survey_ns", "trust_survey", "window_ns"),
         ("to_beat", "f8"),
         *words("progress"),
     ]
@@ -76,7 +82,8 @@ def run_trials(
 ) -> dict[Site, tuple[Trial, ...]]:
     """Tries each site's variants in order, for about its `seconds`, and at least the first.
 
-    A variant is cut off at about 1.5 times the best so far, or the ratio `to_beat`.
+    A variant is cut off at about 1.5 times the best so far, or the ratio `to_beat`. A site that a
+    team shares out is tried on one thread, since a fork copies no other.
     """
     trials = {site: (Trial(None, "skipped"),) * len(group) for site, group in variants.items()}
     sites = [s for s in variants if variants[s] and survey.of(s).picks and seconds[s] > 0]
@@ -87,23 +94,31 @@ def run_trials(
         for site in sites
         for number, variant in enumerate([Variant(site.text), *variants[site]])
     ]
-    if program.compiler.supports(_EQUAL_FOOTING):
+    if program.supports(_EQUAL_FOOTING):
         flags = [*flags, _EQUAL_FOOTING]
     executable, unbuildable = _build_most(program, sites, arms, flags)
-    with temporary_files(program, len(sites)) as files:
-        for number, site in enumerate(sites):
-            table = np.zeros((len(survey.of(site).picks), len(variants[site]) + 1), _ARM)
-            broken = [arm.number for arm in unbuildable if arm.site == site]
-            table["outcome"][:, broken] = _Code.UNBUILDABLE
-            files.write(number, "arms", table)
-            files.write(number, "picks", _plan(survey, site, seconds[site], to_beat.get(site, 1)))
-            files.write(number, "arrays", np.array([len(site.arrays)], np.uint64))
-            files.write_outputs(number, site)
-        # The probes cut off each variant themselves: this only ends a program that lost its way.
-        timeout_s = 60 + 20 * (survey.run.wall_s + sum(seconds[site] for site in sites))
-        _run(program, executable, files, threads, timeout_s)
-        for number, site in enumerate(sites):
-            trials[site] = _read(files, number, survey.of(site).picks)
+    alone = [site for site in sites if site.is_shared_out and threads > 1]
+    for group in filter(None, ([site for site in sites if site not in alone], alone)):
+        budget_s = sum(seconds[site] for site in group)
+        # The run goes as far as the last pick, and must reach the first one of each site.
+        latest_s = max(budget_s / 2, *(survey.of(site).picks[0].at_s for site in group))
+        picks = {
+            site: _affordable(survey.of(site).picks, len(variants[site]), seconds[site], latest_s)
+            for site in group
+        }
+        with temporary_files(program, len(sites)) as files:
+            files.start_run(sum(map(len, picks.values())))
+            for number, site in enumerate(sites):
+                own, count = picks.get(site, ()), len(variants[site]) + 1
+                plan = _plan(survey, site, own, count, seconds[site], to_beat.get(site, 1))
+                if site in alone:
+                    plan["survey_ns"], plan["trust_survey"] = plan["survey_ns"] * threads, False
+                broken = [arm.number for arm in unbuildable if arm.site == site]
+                _write(files, number, site, survey.of(site).rank, plan, count, broken)
+            environment = _ONE_THREAD if group is alone else thread_environment(threads)
+            # The probes cut off each variant themselves: this only ends a program that is lost.
+            _run(program, executable, files, environment, 60 + 20 * (survey.run.wall_s + budget_s))
+            trials |= {site: _read(files, sites.index(site), picks[site]) for site in group}
     return trials
 
 
@@ -114,7 +129,8 @@ def _build_most(
 
     def build(group: Sequence[Arm], *more_flags: str) -> Executable:
         edits = with_trials(sites, group)
-        return program.build(edits, [*flags, *more_flags], support_files("trial"))
+        support = (*support_files("trial"), *clock_support(program))
+        return program.build(edits, [*flags, *more_flags], support)
 
     def bisect(failing: Sequence[Arm], more_flags: Sequence[str]) -> list[Arm]:
         if len(failing) == 1:
@@ -142,25 +158,74 @@ def _build_most(
     return build([arm for arm in arms if arm not in unbuildable]), unbuildable
 
 
-def _plan(survey: Survey, site: Site, seconds: float, to_beat: float) -> NDArray[Any]:
-    found = survey.of(site)
+def _turn_s(pick: Pick) -> float:
+    """The least that one arm costs: a short one runs three times, and is undone after each."""
+    return max(_SHORTEST_WINDOW_S, pick.seconds * (1 if pick.seconds > _LONGEST_WINDOW_S else 5))
+
+
+def _affordable(
+    picks: Sequence[Pick], variant_count: int, seconds: float, latest_s: float
+) -> Sequence[Pick]:
+    """Several variants on one call tell more than one variant on several."""
+    kept = [pick for pick in picks if pick.at_s <= latest_s]
+    arm_count = min(variant_count + 1, _FEW_ARMS)
+    while len(kept) > 1 and arm_count * sum(map(_turn_s, kept)) > seconds:
+        kept.remove(min(kept, key=lambda pick: (pick.weight, -pick.seconds)))
+    return kept
+
+
+def _plan(
+    survey: Survey,
+    site: Site,
+    picks: Sequence[Pick],
+    arm_count: int,
+    seconds: float,
+    to_beat: float,
+) -> NDArray[Any]:
     inner_calls = sum(inner.calls for other, inner in survey.sites.items() if site.encloses(other))
-    undisturbed = inner_calls * _PROBE_S < 0.02 * found.total_s
-    costs = np.array([max(pick.seconds, _LEAST_TRIAL_S) for pick in found.picks])
-    plan = np.zeros(len(found.picks), _PICK)
-    plan["call"] = [pick.call for pick in found.picks]
-    plan["budget_ns"] = 1e9 * seconds * costs / costs.sum()
-    plan["survey_ns"] = [1e9 * pick.seconds for pick in found.picks]
-    plan["trust_survey"] = [undisturbed and pick.seconds > _LONG_CALL_S for pick in found.picks]
+    undisturbed = inner_calls * _PROBE_S < 0.02 * survey.of(site).total_s
+    costs = np.array([max(pick.seconds, _LONGEST_WINDOW_S) for pick in picks])
+    budgets = seconds * costs / costs.sum()
+    plan = np.zeros(len(picks), _PICK)
+    plan["call"] = [pick.call for pick in picks]
+    plan["budget_ns"] = 1e9 * budgets
+    # Half is left for saving, forking, and more turns of the leaders.
+    windows = np.clip(budgets / (2 * arm_count), _SHORTEST_WINDOW_S, _LONGEST_WINDOW_S)
+    plan["window_ns"] = 1e9 * windows
+    plan["survey_ns"] = [1e9 * pick.seconds for pick in picks]
+    plan["trust_survey"] = [undisturbed and pick.seconds > _LONG_CALL_S for pick in picks]
     plan["to_beat"] = min(to_beat, 1)
     return plan
 
 
+def _write(
+    files: ProbeFiles,
+    number: int,
+    site: Site,
+    rank: int,
+    picks: NDArray[Any],
+    arm_count: int,
+    unbuildable: list[int],
+) -> None:
+    arms = np.zeros((len(picks), arm_count), _ARM)
+    arms["outcome"][:, unbuildable] = _Code.UNBUILDABLE
+    plan = np.array([(len(site.arrays), arm_count, rank, site.is_shared_out, 0)], _PLAN)
+    for name, table in ("plan", plan), ("picks", picks), ("arms", arms):
+        files.write(number, name, table)
+    files.write_outputs(number, site)
+
+
 def _run(
-    program: Program, executable: Executable, files: ProbeFiles, threads: int, timeout_s: float
+    program: Program,
+    executable: Executable,
+    files: ProbeFiles,
+    environment: Mapping[str, str],
+    timeout_s: float,
 ) -> None:
     try:
-        program.run(executable, {**files.environment, "OMP_NUM_THREADS": str(threads)}, timeout_s)
+        run_program(
+            program, executable, {**files.environment, **ENDS_EARLY, **environment}, timeout_s
+        )
     except RunError:
         # Trials that ended before the program failed are as good as any.
         plans = (files.read(number, "picks", _PICK) for number in range(files.site_count))
@@ -171,7 +236,7 @@ def _run(
 def _read(files: ProbeFiles, number: int, picks: Sequence[Pick]) -> tuple[Trial, ...]:
     plan = files.read(number, "picks", _PICK)
     table = files.read(number, "arms", _ARM).reshape(len(picks), -1)
-    # A program that goes by the clock may not reach every pick a second time.
+    # On fewer threads, or by a clock that is not ours, a program may not reach every pick again.
     done = plan["progress"] == _DONE
     if not done.any():
         return (Trial(None, "skipped"),) * (table.shape[1] - 1)

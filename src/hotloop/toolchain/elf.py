@@ -1,10 +1,12 @@
-"""Reads just enough of an object file to tell whether two hold the same program."""
+"""Reads just enough ELF to compare two object files, and to name a library's functions."""
 
 import hashlib
 import struct
+from collections import defaultdict
+from pathlib import Path
 from typing import NamedTuple
 
-_SYMBOLS, _RELOCATIONS_WITH_ADDEND, _ZEROS, _RELOCATIONS = 2, 4, 8, 9
+_SYMBOLS, _RELOCATIONS_WITH_ADDEND, _ZEROS, _RELOCATIONS, _EXPORTS = 2, 4, 8, 9, 11
 _LOADED = 2
 
 
@@ -49,8 +51,17 @@ def code_digest(data: bytes) -> str:
     return digest.hexdigest()
 
 
+def exported_functions(library: Path) -> dict[int, list[str]]:
+    """The names at each address. Even a stripped library has these."""
+    names = defaultdict(list)
+    for symbol in _Object(library.read_bytes(), _EXPORTS).symbols:
+        if symbol.name and symbol.value:
+            names[symbol.value].append(symbol.name.decode(errors="replace"))
+    return dict(names)
+
+
 class _Object:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, symbol_table: int = _SYMBOLS) -> None:
         self._data = data
         self._wide = data[4] == 2
         self._order = "<" if data[5] == 1 else ">"
@@ -66,7 +77,7 @@ class _Object:
         self.symbols = [
             symbol
             for section in self.sections
-            if section.kind == _SYMBOLS
+            if section.kind == symbol_table
             for symbol in self._read_symbols(section)
         ]
 

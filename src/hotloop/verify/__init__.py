@@ -1,7 +1,7 @@
 """The differential check: does the patched program compute what the original does?"""
 
 from hotloop.verify.differential import Mismatch, Verdict, check
-from hotloop.verify.flags import harm_of_flags
+from hotloop.verify.flags import harm_of_flags, same_behaviour
 from hotloop.verify.reference import Recording, ensure_repeatable, record_reference
 
 __all__ = [
@@ -12,4 +12,5 @@ __all__ = [
     "ensure_repeatable",
     "harm_of_flags",
     "record_reference",
+    "same_behaviour",
 ]

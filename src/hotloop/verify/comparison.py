@@ -27,6 +27,10 @@ class Agreement:
     relative_error: float = 0.0
 
 
+def in_rank(problem: str, rank: int, rank_count: int) -> str:
+    return f"in rank {rank}, {problem}" if rank_count > 1 else problem
+
+
 def compare_exactly(site: Site, expected: SiteRecord, found: SiteRecord) -> Agreement:
     same_count = expected.observed == found.observed
     differing = _differing_outputs(site, expected, found) if same_count else []
@@ -42,20 +46,23 @@ def compare_exactly(site: Site, expected: SiteRecord, found: SiteRecord) -> Agre
     if not same_count and not len(unequal):
         calls = _calls_in_trail(common)
         return Agreement(calls=calls, values=found.values * calls // max(found.observed, 1))
-    call = _calls_in_trail(int(unequal[0]) + 1) if len(unequal) else found.observed
+    place = int(unequal[0]) if len(unequal) else common
+    call = int(expected.trail["call"][place]) if len(unequal) else found.finished
+    # Otherwise some calls before it were not hashed, or left no mark.
+    is_first = call == place + 1
+    when = f"after call {call}" if is_first else f"by call {call}"
     for number, output, old, new in _stored_pairs(site, expected, found):
         if number >= call and (problem := _exact_problem(output, number, old, new)):
-            earlier = f"; the first difference came in call {call}" if number > call else ""
-            return Agreement(problem + earlier, output.name)
+            earlier = f"; the first difference came {'in' if is_first else 'by'} call {call}"
+            return Agreement(problem + (earlier if number > call else ""), output.name)
     array = differing[0].name if differing else None
-    when = f"after call {call}" if call <= DENSE_TRAIL else f"by call {call}"
     return Agreement(f"{array or 'what it writes'} differs {when}", array)
 
 
 def compare_within(
     site: Site, expected: SiteRecord, found: SiteRecord, tolerance: float
 ) -> Agreement:
-    """Only stored values can be held to a tolerance; integers are compared in every call."""
+    """Only stored values can be held to a tolerance; integers are compared in every hashed call."""
     exact = compare_exactly(site, expected, found)
     if exact.problem is None or expected.several_threads or found.several_threads:
         return exact

@@ -4,13 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from hotloop.measure.mpi import ENDS_EARLY
 from hotloop.measure.probe_files import temporary_files
 from hotloop.measure.program import BuildError, Program, RunError
-from hotloop.measure.recording import SiteRecord, build_recorder, prepare, read_records
+from hotloop.measure.recording import Records, SiteRecord, build_recorder, prepare, read_records
+from hotloop.measure.running import run_program, thread_environment
 from hotloop.measure.sites import Site, Variant
 from hotloop.measure.splicing import on_threads
 from hotloop.measure.survey import Survey
-from hotloop.verify.comparison import Agreement, compare_exactly, compare_within, distances
+from hotloop.verify.comparison import Agreement, compare_exactly, compare_within, distances, in_rank
 from hotloop.verify.reference import Recording, ensure_repeatable
 from hotloop.verify.values import is_float, tolerance_for
 
@@ -18,6 +20,11 @@ HANG_FACTOR = 5
 HANG_GRACE_S = 10.0
 # Under a tolerance, an iteration may converge a little sooner or later.
 _CALL_COUNT_SLACK = 0.05
+_NOT_RUN = Agreement("the loop did not run in the check build")
+_UNREPEATABLE = Agreement(
+    "the loop runs only when the program has several threads, and then its results differ from "
+    "run to run, so no change to it can be checked"
+)
 
 
 @dataclass(frozen=True)
@@ -57,39 +64,129 @@ def check(
 
     Raises ProgramError where a difference turns out to be the original's own.
     """
-    sites = list(chosen)
     timeout_s = HANG_FACTOR * max(reference.wall_s, survey.run.wall_s) + HANG_GRACE_S
-    forced = {site: on_threads(site, chosen[site], max(threads, 2)) for site in sites}
-    with temporary_files(program, len(sites)) as files:
-        prepare(files, sites, reference.quota, hashed=True)
-        try:
-            all_flags = [*flags, *reference.executable.flags]
-            executable = build_recorder(program, sites, all_flags, forced)
-            program.run(executable, {**reference.environment, **files.environment}, timeout_s)
-        except (BuildError, RunError) as error:
-            agreements = _blame(error, reference, read_records(files, sites), tolerance)
-        else:
-            agreements = {
-                site: _judge(program, reference, site, record, tolerance)
-                for site, record in read_records(files, sites).items()
-            }
+    patched = _Patched(program, flags, max(threads, 2), tolerance, timeout_s)
+    # Some programs take other paths when they have one thread.
+    unreached = [site for site in chosen if survey.of(site).calls and not reference.calls_of(site)]
+    results = {site: _Result(_NOT_RUN, 0) for site in chosen}
+    if len(unreached) < len(chosen):
+        found = patched.compare(reference, chosen)
+        if any(found[site].agreement.problem for site in chosen if site not in unreached):
+            ensure_repeatable(program, reference, chosen)
+            results = {site: found[site] for site in chosen if site not in unreached}
+            return _verdict(results, None, tolerance)
+        results = found
+    # Two threads add up a reduction the same way in every run. More do not.
+    for count in dict.fromkeys([2, max(threads, 2)]):
+        waiting = [site for site in unreached if results[site].agreement == _NOT_RUN]
+        waiting += [site for site in chosen if site.is_shared_out and count == 2]
+        if waiting:
+            results |= _on_threads(
+                patched, reference.on_threads(program, count), chosen, waiting, unreached
+            )
+    passed = not any(result.agreement.problem for result in results.values())
+    ulps = _ulps(program, survey, chosen, flags, threads, timeout_s) if passed else None
+    return _verdict(results, ulps, tolerance)
+
+
+@dataclass(frozen=True)
+class _Result:
+    agreement: Agreement
+    calls: int
+
+
+@dataclass(frozen=True)
+class _Patched:
+    program: Program
+    flags: Sequence[str]
+    threads: int
+    tolerance: float | None
+    timeout_s: float
+
+    def compare(self, reference: Recording, chosen: Mapping[Site, Variant]) -> dict[Site, _Result]:
+        program, sites = self.program, list(chosen)
+        forced = {site: on_threads(site, chosen[site], self.threads) for site in sites}
+        with temporary_files(program, len(sites)) as files:
+            prepare(files, sites, reference.quota, hashed=True)
+            try:
+                flags = [*self.flags, *reference.executable.flags]
+                executable = build_recorder(program, sites, flags, forced)
+                environment = {**reference.environment, **files.environment}
+                run_program(program, executable, environment, self.timeout_s)
+            except (BuildError, RunError) as error:
+                found = read_records(files, sites, reference.records)
+                agreements = _blame(error, reference, sites, found, self.tolerance)
+            else:
+                found = read_records(files, sites, reference.records)
+                agreements = {site: self._judge(reference, site, found) for site in sites}
+        return {
+            site: _Result(agreements.get(site, Agreement()), reference.calls_of(site))
+            for site in sites
+        }
+
+    def _judge(self, reference: Recording, site: Site, found: Records) -> Agreement:
+        agreements = {
+            rank: self._judge_rank(reference, site, rank, found[rank][site])
+            for rank in reference.records
+        }
+        whole = _of_all_ranks(agreements)
+        return whole if whole.problem or whole.calls else _NOT_RUN
+
+    def _judge_rank(
+        self, reference: Recording, site: Site, rank: int, found: SiteRecord
+    ) -> Agreement:
+        expected = reference.records[rank][site]
+        agreement = _compare(site, expected, found, self.tolerance)
+        slack = 0 if self.tolerance is None else math.ceil(_CALL_COUNT_SLACK * expected.finished)
+        if agreement.problem or abs(found.finished - expected.finished) <= slack:
+            return agreement
+        if reference.second_run(self.program)[rank][site].finished != expected.finished:
+            return agreement  # It goes by a clock that is not ours.
+        problem = f"the loop ran {found.finished} times instead of {expected.finished}"
+        return replace(agreement, problem=problem)
+
+
+def _on_threads(
+    patched: _Patched,
+    reference: Recording,
+    chosen: Mapping[Site, Variant],
+    sites: Sequence[Site],
+    unreached: Sequence[Site],
+) -> dict[Site, _Result]:
+    """The results that a run with the program's own threads adds for `sites`."""
+    # Another division of the user's reductions would show in all that comes after them.
+    present = {s: v for s, v in chosen.items() if s in sites or not v.keeps_users_sums}
+    results = {}
+    for site, result in patched.compare(reference, present).items():
+        if site not in sites or (result.agreement == _NOT_RUN and site not in unreached):
+            continue
+        if not (
+            result.agreement.problem and reference.difference_from_itself(patched.program, site)
+        ):
+            results[site] = result
+        elif site in unreached:
+            results[site] = _Result(_UNREPEATABLE, result.calls)
+    return results
+
+
+def _verdict(
+    results: Mapping[Site, _Result], ulps: float | None, tolerance: float | None
+) -> Verdict:
+    agreements = {site: result.agreement for site, result in results.items()}
     mismatches = tuple(
         Mismatch(site, agreement.array, f"{site.place}: {agreement.problem}")
         for site, agreement in agreements.items()
         if agreement.problem
     )
-    if mismatches:
-        ensure_repeatable(program, reference, sites)
-    ulps = None if mismatches else _ulps(program, survey, chosen, flags, threads, timeout_s)
     return Verdict(
         passed=not mismatches,
         mismatches=mismatches,
         values_compared=sum(agreement.values for agreement in agreements.values()),
         calls_compared=sum(agreement.calls for agreement in agreements.values()),
-        calls=sum(reference.records[site].calls for site in sites),
+        calls=sum(result.calls for result in results.values()),
         max_ulps=ulps,
         max_relative_error=max((each.relative_error for each in agreements.values()), default=0),
-        tolerance=None if tolerance is None else _widest(sites, tolerance),
+        tolerance=None if tolerance is None else _widest(list(results), tolerance),
     )
 
 
@@ -101,41 +198,43 @@ def _compare(
     return compare_within(site, expected, found, tolerance)
 
 
-def _judge(
-    program: Program, reference: Recording, site: Site, found: SiteRecord, tolerance: float | None
-) -> Agreement:
-    expected = reference.records[site]
-    agreement = _compare(site, expected, found, tolerance)
-    if agreement.problem:
-        return agreement
-    slack = 0 if tolerance is None else math.ceil(_CALL_COUNT_SLACK * expected.observed)
-    if abs(found.observed - expected.observed) > slack:
-        goes_by_clock = reference.second_run(program)[site].observed != expected.observed
-        if not goes_by_clock:
-            problem = f"the loop ran {found.observed} times instead of {expected.observed}"
-            return replace(agreement, problem=problem)
-    if not agreement.calls:
-        return replace(agreement, problem="the loop did not run in the check build")
-    return agreement
+def _of_all_ranks(agreements: Mapping[int, Agreement]) -> Agreement:
+    for rank, agreement in agreements.items():
+        if agreement.problem:
+            return replace(agreement, problem=in_rank(agreement.problem, rank, len(agreements)))
+    return Agreement(
+        calls=sum(each.calls for each in agreements.values()),
+        values=sum(each.values for each in agreements.values()),
+        relative_error=max((each.relative_error for each in agreements.values()), default=0),
+    )
 
 
 def _blame(
     error: BuildError | RunError,
     reference: Recording,
-    records: Mapping[Site, SiteRecord],
+    sites: Sequence[Site],
+    found: Records,
     tolerance: float | None,
 ) -> dict[Site, Agreement]:
     """The nests that had gone wrong before, or else those it was in, or else all."""
-    wrong = {
-        site: agreement
-        for site, record in records.items()
-        if not record.several_threads
-        and (agreement := _compare(site, reference.records[site], record, tolerance)).problem
-    }
-    inside = [site for site, record in records.items() if record.calls > record.observed]
+    wrong, inside = {}, []
+    for site in sites:
+        records = {rank: found[rank][site] for rank in reference.records}
+        agreement = _of_all_ranks(
+            {
+                rank: Agreement()
+                if record.several_threads
+                else _compare(site, reference.records[rank][site], record, tolerance)
+                for rank, record in records.items()
+            }
+        )
+        if agreement.problem:
+            wrong[site] = agreement
+        if any(record.calls > record.finished for record in records.values()):
+            inside.append(site)
     # The advice that follows a time-out is meant for the user's own program.
     what = str(error).partition(": give it")[0]
-    return wrong or dict.fromkeys(inside or records, Agreement(f"with the patch, {what}"))
+    return wrong or dict.fromkeys(inside or sites, Agreement(f"with the patch, {what}"))
 
 
 def _widest(sites: Sequence[Site], tolerance: float) -> float:
@@ -155,18 +254,25 @@ def _ulps(
     sites = list(chosen)
     if not any(is_float(output.type) for site in sites for output in site.outputs):
         return None
-    needed = {site: max(survey.records[site].stored, default=0) for site in sites}
+    needed = {
+        site: (survey.of(site).rank, max(stored))
+        for site in sites
+        if (stored := survey.records[site].stored)
+    }
     with temporary_files(program, len(sites)) as files:
         prepare(files, sites, survey.quota, needed_calls=needed)
         try:
             executable = build_recorder(program, sites, flags, chosen)
-            environment = {**files.environment, "OMP_NUM_THREADS": str(threads)}
-            program.run(executable, environment, timeout_s)
+            environment = files.environment | ENDS_EARLY | thread_environment(threads)
+            run_program(program, executable, environment, timeout_s)
         except (BuildError, RunError):
-            return None
+            # A launcher or a script may complain that we ended the run.
+            if not files.has_ended_run():
+                return None
+        found = read_records(files, sites, (rank for rank, _ in needed.values()))
         gaps = [
             gap.ulps if gap else 0.0
-            for site, record in read_records(files, sites).items()
-            for gap in distances(site, survey.records[site], record)
+            for site, (rank, _) in needed.items()
+            for gap in distances(site, survey.records[site], found[rank][site])
         ]
     return max(gaps) if gaps and math.isfinite(max(gaps)) else None

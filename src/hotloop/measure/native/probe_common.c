@@ -11,6 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
+int omp_get_num_threads(void) __attribute__((weak));
+
 __thread void (*hotloop_visitor)(int, char *, size_t);
 
 void hotloop_visit(int output, const volatile void *first, long count)
@@ -52,6 +54,23 @@ void *hotloop_map(int site, const char *name, size_t *size)
     return data;
 }
 
+void *hotloop_map_own(int site, const char *name, size_t size)
+{
+    char path[4200];
+    void *data;
+    int file;
+    snprintf(path, sizeof path, "%s/%d.%d.%s", getenv("HOTLOOP_PROBE_FOLDER"), hotloop_rank(), site,
+             name);
+    file = open(path, O_RDWR | O_CREAT, 0600);
+    if (file < 0 || ftruncate(file, (off_t)size) != 0)
+        fail(path);
+    data = size ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : NULL;
+    if (data == MAP_FAILED)
+        fail(path);
+    close(file);
+    return data;
+}
+
 /* Not malloc: the program's arrays should keep the alignment that they have without us. */
 void *hotloop_allocate(size_t count, size_t size)
 {
@@ -62,12 +81,9 @@ void *hotloop_allocate(size_t count, size_t size)
     return data;
 }
 
-uint64_t hotloop_now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
+uint64_t hotloop_now_ns(void) { return hotloop_read_ns(CLOCK_MONOTONIC); }
+
+int hotloop_team_size(void) { return omp_get_num_threads ? omp_get_num_threads() : 1; }
 
 void hotloop_lock(uint64_t *lock)
 {
@@ -153,11 +169,9 @@ static uint64_t hash_wide(uint64_t digest, uint64_t format, const char *data, si
     return digest;
 }
 
-uint64_t hotloop_hash(uint64_t digest, uint64_t format, const char *data, size_t size)
+static uint64_t hash_elements(uint64_t digest, uint64_t format, const char *data, size_t size)
 {
     switch (format) {
-    case HOTLOOP_ADDRESS: /* differs from run to run */
-        return digest;
     case HOTLOOP_BINARY16:
         return hash_binary16(digest, data, size);
     case HOTLOOP_BINARY32:
@@ -170,4 +184,66 @@ uint64_t hotloop_hash(uint64_t digest, uint64_t format, const char *data, size_t
     default:
         return hash_bytes(digest, data, size);
     }
+}
+
+typedef uint32_t lanes __attribute__((vector_size(32)));
+enum { BLOCK = 4 * sizeof(lanes) };
+
+#define MIX_LANES(state, offset)                                 \
+    do {                                                         \
+        lanes words;                                             \
+        memcpy(&words, data + (offset) * sizeof words, sizeof words); \
+        special |= (lanes)((words & mask) == wanted);            \
+        state = (state ^ words) * 0x9e3779b1u;                   \
+        state ^= state >> 15;                                    \
+    } while (0)
+
+/* Whole blocks, at the speed of memory. Each step is one to one, as in `mix`. Returns 0, and
+   leaves the digest alone, if a word has all the bits of `exponent`: it may be a NaN. */
+#ifdef __x86_64__
+__attribute__((target("avx2")))
+#endif
+static int hash_blocks(uint64_t *digest, uint64_t exponent, const char *data, size_t size)
+{
+    const uint64_t exponents[4] = {exponent, exponent, exponent, exponent};
+    lanes a = {1, 2, 3, 4, 5, 6, 7, 8}, b = a + 8, c = a + 16, d = a + 24, special = {0};
+    lanes mask, wanted, states[4];
+    int lane;
+    memcpy(&mask, exponents, sizeof mask);
+    wanted = mask | (lanes)(mask == 0);
+    for (; size; size -= BLOCK, data += BLOCK) {
+        MIX_LANES(a, 0);
+        MIX_LANES(b, 1);
+        MIX_LANES(c, 2);
+        MIX_LANES(d, 3);
+    }
+    for (lane = 0; lane < 8; lane++)
+        if (special[lane])
+            return 0;
+    states[0] = a, states[1] = b, states[2] = c, states[3] = d;
+    *digest = hash_bytes(*digest, (const char *)states, sizeof states);
+    return 1;
+}
+
+static int has_vectors(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2");
+#else
+    return 1;
+#endif
+}
+
+uint64_t hotloop_hash(uint64_t digest, uint64_t format, const char *data, size_t size)
+{
+    size_t whole = size - size % BLOCK;
+    uint64_t exponent = format == HOTLOOP_BINARY64   ? UINT64_C(0x7ff0000000000000)
+                        : format == HOTLOOP_BINARY32 ? UINT64_C(0x7f8000007f800000)
+                                                     : 0;
+    if (format == HOTLOOP_ADDRESS) /* differs from run to run */
+        return digest;
+    if (size < 4 * BLOCK || !(exponent || format == HOTLOOP_INTEGER) || !has_vectors()
+        || !hash_blocks(&digest, exponent, data, whole))
+        whole = 0;
+    return hash_elements(digest, format, data + whole, size - whole);
 }

@@ -3,11 +3,9 @@
 #ifndef HOTLOOP_PROBE_COMMON_H
 #define HOTLOOP_PROBE_COMMON_H
 
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
+#include "process.h"
+
 #include <stddef.h>
-#include <stdint.h>
 
 #include "probe.h"
 
@@ -23,10 +21,6 @@ enum hotloop_format {
 
 struct hotloop_output {
     uint64_t format, element_size;
-    uint64_t stored;   /* bytes in its file of values */
-    uint64_t in_order; /* digest of all calls */
-    uint64_t any_order;
-    uint64_t current; /* digest of the call being observed */
 };
 
 /* What HOTLOOP_VISIT does on this thread at the moment. */
@@ -36,11 +30,22 @@ extern __thread void (*hotloop_visitor)(int output, char *first, size_t count);
 int hotloop_site_count(void);
 /* Maps the file SITE.NAME. `size` may be NULL. */
 void *hotloop_map(int site, const char *name, size_t *size);
+/* Maps RANK.SITE.NAME, which holds zeros at first and takes up disk only where it is written. */
+void *hotloop_map_own(int site, const char *name, size_t size);
 void *hotloop_allocate(size_t count, size_t size);
 uint64_t hotloop_now_ns(void);
 void hotloop_lock(uint64_t *lock);
 void hotloop_unlock(uint64_t *lock);
 uint64_t hotloop_mix(uint64_t digest, uint64_t word);
 uint64_t hotloop_hash(uint64_t digest, uint64_t format, const char *data, size_t size);
+/* The threads in the caller's OpenMP team. */
+int hotloop_team_size(void);
+
+/* probe_crew.c */
+void hotloop_join_crew(void);
+/* They wait until the caller finishes its task. */
+void hotloop_halt_others(void);
+/* The last task of the run ends it. */
+void hotloop_finish_task(void);
 
 #endif

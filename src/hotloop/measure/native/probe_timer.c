@@ -10,7 +10,7 @@ static __thread uint64_t depth, start_ns;
 __attribute__((constructor(101))) static void open_total(void)
 {
     if (hotloop_site_count())
-        total_ns = hotloop_map(0, "total", NULL);
+        total_ns = hotloop_map_own(0, "total", sizeof *total_ns);
 }
 
 /* Both ends stay calls that may touch any memory, even under link-time optimisation, so that

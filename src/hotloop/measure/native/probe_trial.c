@@ -1,11 +1,13 @@
-/* Times the variants of a site at a picked call, each in a forked copy of the program.
-   Arm 0 is the original. The parent's data is never touched, so it can go on afterwards. */
+/* Times the variants of a site at a picked call, in a forked copy of the program. Arm 0 is the
+   original. The parent's data is never touched, so it can go on afterwards. Short arms take turns
+   in one child, since a fork and its page faults would cost more than they do. */
 #include "probe_common.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -17,7 +19,7 @@ void omp_set_num_threads(int) __attribute__((weak));
 int kmp_get_blocktime(void) __attribute__((weak));
 
 #define MS UINT64_C(1000000)
-#define WINDOW_NS (25 * MS)  /* a short nest is repeated for so long */
+#define LONG_NS (25 * MS)    /* such an arm runs once, and the next one gets a new child */
 #define SLACK_NS (100 * MS)  /* starting threads and losing the core must not look like a hang */
 #define CUT_OFF 1.5
 enum { MAX_REPEATS = 2048, MIN_REPEATS = 3, LEADERS = 3, EXTRA_ROUNDS = 3, PAUSE_HARD = 2 };
@@ -26,6 +28,7 @@ enum outcome { SKIPPED, TIMED, SLOWER, CRASHED, UNBUILDABLE };
 
 struct pick {
     uint64_t call, budget_ns, survey_ns, trust_survey;
+    uint64_t window_ns; /* a short arm is repeated for so long */
     double to_beat; /* a ratio to the original, at most 1 */
     uint64_t progress;
 };
@@ -34,12 +37,23 @@ struct arm {
     uint64_t outcome, ns, has_digest, digest, integer_digest;
 };
 
+struct plan {
+    uint64_t array_count, arm_count, rank, shared_out;
+    uint64_t calls; /* so far, in all processes of that rank */
+};
+
 struct site {
+    struct plan *plan;
     struct pick *picks;
     struct arm *arms; /* a row for each pick */
     struct hotloop_output *outputs;
-    size_t pick_count, arm_count, array_count;
-    uint64_t calls;
+    size_t pick_count, arm_count;
+};
+
+/* Shared with the children, so that the parent can go on where one of them ended. */
+struct turn {
+    size_t arm, tried, finished_in_child;
+    int round, is_running, is_over;
 };
 
 struct run {
@@ -49,14 +63,16 @@ struct run {
 
 static struct site *sites;
 static int site_count;
-static size_t picks_left;
-static pid_t first_process;
+static uint64_t spare_ns; /* what earlier picks left of their budgets */
 
 /* The trial in progress, which belongs to the thread that holds the lock. */
 static uint64_t lock;
 static struct site *site;
 static struct pick *pick;
 static struct arm *arms;
+static const struct arm *earlier_arms;
+static struct turn *turn;
+static uint64_t deadline_ns, saving_ns;
 static struct run *runs;
 static size_t run_count, run_capacity, saved_size;
 static char *saved;
@@ -70,21 +86,23 @@ static uint64_t digest, integer_digest;
 
 __attribute__((constructor(101))) static void open_sites(void)
 {
-    int number;
-    site_count = hotloop_site_count();
-    first_process = getpid();
-    sites = hotloop_allocate((size_t)site_count, sizeof *sites);
-    for (number = 0; number < site_count; number++) {
+    int number, count = hotloop_site_count();
+    if (!count)
+        return;
+    hotloop_join_crew();
+    sites = hotloop_allocate((size_t)count, sizeof *sites);
+    for (number = 0; number < count; number++) {
         struct site *each = &sites[number];
         size_t size;
+        each->plan = hotloop_map(number, "plan", NULL);
         each->outputs = hotloop_map(number, "outputs", NULL);
-        each->array_count = (size_t)*(uint64_t *)hotloop_map(number, "arrays", NULL);
         each->picks = hotloop_map(number, "picks", &size);
-        each->pick_count = size / sizeof *each->picks;
-        each->arms = hotloop_map(number, "arms", &size);
-        each->arm_count = size / sizeof *each->arms / each->pick_count;
-        picks_left += each->pick_count;
+        if (each->plan->rank == (uint64_t)hotloop_rank())
+            each->pick_count = size / sizeof *each->picks;
+        each->arms = hotloop_map(number, "arms", NULL);
+        each->arm_count = (size_t)each->plan->arm_count;
     }
+    site_count = count;
 }
 
 static void note_run(int output, char *first, size_t count)
@@ -136,16 +154,18 @@ int hotloop_picked(int number)
 {
     uint64_t call;
     size_t index;
-    if (in_child || number >= site_count)
+    if (in_child || number >= site_count || !sites[number].pick_count)
         return 0;
-    call = __atomic_add_fetch(&sites[number].calls, 1, __ATOMIC_RELAXED);
+    /* A child has one thread, and would wait for the rest of the team for ever. */
+    if (sites[number].plan->shared_out && hotloop_team_size() > 1)
+        return 0;
+    call = __atomic_add_fetch(&sites[number].plan->calls, 1, __ATOMIC_RELAXED);
     for (index = 0; index < sites[number].pick_count; index++) {
         if (sites[number].picks[index].call != call)
             continue;
-        /* Every process that the program forks itself counts from the same number. */
-        if (!__sync_bool_compare_and_swap(&sites[number].picks[index].progress, AHEAD, REACHED))
-            return 0;
+        sites[number].picks[index].progress = REACHED;
         hotloop_lock(&lock);
+        hotloop_halt_others();
         site = &sites[number];
         pick = &site->picks[index];
         arms = site->arms + index * site->arm_count;
@@ -192,29 +212,6 @@ static uint64_t limit_for(size_t arm)
     return (uint64_t)(CUT_OFF * best) + SLACK_NS;
 }
 
-/* Returns 1 in the child, and 0 in the parent once the child has ended. */
-static int try_arm(size_t arm)
-{
-    int status = 0, serial = omp_in_parallel && omp_in_parallel();
-    pid_t parent = getpid(), child;
-    chosen = arm;
-    limit_ns = limit_for(arm);
-    child = fork();
-    if (child == 0) {
-        become_child(parent, serial);
-        return 1;
-    }
-    if (child < 0)
-        return 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
-    if (status != 0 && !(WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM))
-        arms[arm].outcome = CRASHED;
-    else
-        arms[arm].outcome = arms[arm].ns ? TIMED : SLOWER; /* an earlier round's time stands */
-    return 0;
-}
-
 /* Whether the arm stands among the few best, close enough to the best for noise to decide. */
 static int is_leader(size_t arm)
 {
@@ -233,77 +230,142 @@ static int is_leader(size_t arm)
     return ahead < LEADERS;
 }
 
-/* Returns 1 in a child. */
-static int retime_leaders(uint64_t deadline_ns, uint64_t overhead_ns)
+/* A time is of use only if every pick has one, so the first pick settles who takes part. */
+static int takes_part(size_t arm)
 {
-    int round;
-    for (round = 0; round < EXTRA_ROUNDS; round++) {
-        uint64_t cost_ns = 0;
-        size_t arm, leaders = 0;
-        for (arm = 0; arm < site->arm_count; arm++) {
-            if (is_leader(arm)) {
-                cost_ns += arms[arm].ns + overhead_ns;
-                leaders++;
-            }
+    if (arms[arm].outcome == UNBUILDABLE)
+        return 0;
+    if (arm == 0)
+        return !pick->trust_survey;
+    if (earlier_arms)
+        return earlier_arms[arm].outcome == TIMED;
+    return !turn->tried++ || hotloop_now_ns() < deadline_ns + spare_ns;
+}
+
+static int can_retime_leaders(void)
+{
+    uint64_t cost_ns = 0;
+    size_t arm, leaders = 0;
+    for (arm = 0; arm < site->arm_count; arm++) {
+        if (is_leader(arm)) {
+            cost_ns += arms[arm].ns + pick->window_ns + saving_ns;
+            leaders++;
         }
-        if (leaders < 2 || hotloop_now_ns() + cost_ns > deadline_ns)
-            break;
-        for (arm = 0; arm < site->arm_count; arm++)
-            if (is_leader(arm) && try_arm(arm))
-                return 1;
+    }
+    return leaders >= 2 && hotloop_now_ns() + cost_ns <= deadline_ns;
+}
+
+/* Each arm has a turn, and then the leaders have more. Returns 0 after the last. */
+static int next_turn(void)
+{
+    while (!turn->is_over) {
+        if (++turn->arm == site->arm_count) {
+            turn->arm = 0;
+            turn->is_over = ++turn->round > EXTRA_ROUNDS || !can_retime_leaders();
+        }
+        if (!turn->is_over && (turn->round ? is_leader(turn->arm) : takes_part(turn->arm)))
+            return 1;
     }
     return 0;
 }
 
-/* Returns 1 in a child. */
-static int try_arms(uint64_t began_ns)
+static void begin_turn(void)
 {
-    uint64_t deadline_ns = began_ns + pick->budget_ns, saving_ns = hotloop_now_ns() - began_ns;
-    const struct arm *earlier = NULL;
-    size_t arm, index, tried = 0;
+    chosen = turn->arm;
+    limit_ns = limit_for(chosen);
+    repeats = 0;
+    digest = integer_digest = 0;
+    turn->is_running = 1;
+}
+
+/* Returns whether the turn must be taken again: an earlier arm may be to blame for a crash. */
+static int note_end_of_child(int status)
+{
+    struct arm *arm = &arms[turn->arm];
+    if (!turn->is_running)
+        return 0;
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+        arm->outcome = arm->ns ? TIMED : SLOWER; /* an earlier round's time stands */
+    else if (turn->finished_in_child)
+        return 1;
+    else
+        arm->outcome = CRASHED;
+    return 0;
+}
+
+/* Returns 1 in a child. */
+static int try_arms(void)
+{
+    int again = 0, serial = omp_in_parallel && omp_in_parallel();
+    pid_t parent = getpid();
+    turn->arm = (size_t)-1;
+    while (again || next_turn()) {
+        int status = 0;
+        pid_t child;
+        begin_turn();
+        turn->finished_in_child = 0;
+        child = fork();
+        if (child == 0) {
+            become_child(parent, serial);
+            return 1;
+        }
+        if (child < 0)
+            break;
+        while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+            continue;
+        again = note_end_of_child(status);
+    }
+    return 0;
+}
+
+/* A child of libgomp would wait for pooled threads that the fork did not copy, and between arms
+   they would spin. LLVM's run-time handles forks itself. */
+static void end_pooled_threads(void)
+{
+    if (omp_pause_resource_all && !kmp_get_blocktime && !omp_in_parallel())
+        omp_pause_resource_all(PAUSE_HARD);
+}
+
+static void begin_trial(void)
+{
+    uint64_t began_ns = hotloop_now_ns();
+    size_t index;
+    save();
+    saving_ns = hotloop_now_ns() - began_ns;
+    deadline_ns = began_ns + pick->budget_ns;
+    earlier_arms = NULL;
     for (index = 0; index < site->pick_count; index++)
         if (site->picks[index].progress == DONE)
-            earlier = site->arms + index * site->arm_count;
+            earlier_arms = site->arms + index * site->arm_count;
     if (pick->trust_survey) {
         arms[0].outcome = TIMED;
         arms[0].ns = pick->survey_ns;
-    } else if (arms[0].outcome != UNBUILDABLE && try_arm(0)) {
-        return 1;
     }
-    for (arm = 1; arm < site->arm_count; arm++) {
-        /* A time is of use only if every pick has one, so the first pick settles who takes part. */
-        int takes_part =
-            earlier ? earlier[arm].outcome == TIMED : !tried || hotloop_now_ns() < deadline_ns;
-        if (!takes_part || arms[arm].outcome == UNBUILDABLE)
-            continue;
-        tried++;
-        if (try_arm(arm))
-            return 1;
-    }
-    return retime_leaders(deadline_ns, WINDOW_NS + saving_ns);
+    end_pooled_threads();
 }
 
 /* Returns 1 in a child. */
 static int lead_trial(void)
 {
-    uint64_t began_ns = hotloop_now_ns();
     struct sigaction plain, theirs;
     int saved_errno = errno;
-    save();
-    /* A child of libgomp would wait for pooled threads that the fork did not copy. LLVM's
-       run-time handles forks itself. */
-    if (omp_pause_resource_all && !kmp_get_blocktime && !omp_in_parallel())
-        omp_pause_resource_all(PAUSE_HARD);
+    uint64_t now_ns;
+    begin_trial();
     memset(&plain, 0, sizeof plain);
     plain.sa_handler = SIG_DFL;
     sigaction(SIGCHLD, &plain, &theirs);
-    if (try_arms(began_ns))
-        return 1;
+    turn = mmap(NULL, sizeof *turn, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (turn != MAP_FAILED) {
+        if (try_arms())
+            return 1;
+        munmap(turn, sizeof *turn);
+    }
     sigaction(SIGCHLD, &theirs, NULL);
     free(saved);
+    now_ns = hotloop_now_ns();
+    spare_ns = deadline_ns + spare_ns > now_ns ? deadline_ns + spare_ns - now_ns : 0;
     pick->progress = DONE;
-    if (--picks_left == 0 && getpid() == first_process)
-        _exit(0);
+    hotloop_finish_task();
     hotloop_unlock(&lock);
     errno = saved_errno;
     return 0;
@@ -323,13 +385,16 @@ static void report(void)
     ns = times[repeats / 4];
     if (!arms[chosen].ns || ns < arms[chosen].ns)
         arms[chosen].ns = ns;
+    arms[chosen].outcome = TIMED;
+    turn->is_running = 0;
+    turn->finished_in_child++;
 }
 
 static int has_enough(void)
 {
-    if (!saved || repeats == MAX_REPEATS || times[repeats - 1] >= WINDOW_NS)
+    if (!saved || repeats == MAX_REPEATS || times[repeats - 1] >= LONG_NS)
         return 1;
-    return repeats >= MIN_REPEATS && hotloop_now_ns() - first_start_ns >= WINDOW_NS;
+    return repeats >= MIN_REPEATS && hotloop_now_ns() - first_start_ns >= pick->window_ns;
 }
 
 static void set_alarm(uint64_t ns)
@@ -342,7 +407,7 @@ static void set_alarm(uint64_t ns)
     armed_ns = ns ? hotloop_now_ns() : 0;
 }
 
-/* Returns 1 in a child for as long as it should run its arm, and 0 in the parent at the end. */
+/* Returns 1 in a child for as long as it should run arms, and 0 in the parent at the end. */
 int hotloop_repeat(void)
 {
     if (!in_child && !lead_trial())
@@ -355,7 +420,10 @@ int hotloop_repeat(void)
     if (repeats && has_enough()) {
         set_alarm(0);
         report();
-        _exit(0);
+        if (!saved || times[0] >= LONG_NS || !next_turn())
+            _exit(0);
+        end_pooled_threads();
+        begin_turn();
     }
     restore();
     return 1;
@@ -386,7 +454,7 @@ static void add_to_digest(int number, char *first, size_t count)
     uint64_t hash = hotloop_hash(0, output->format, first, count * output->element_size);
     digest = hotloop_mix(digest, hash);
     /* A scalar may never have been set, so it cannot show that a variant is wrong. */
-    if (output->format == HOTLOOP_INTEGER && (size_t)number < site->array_count)
+    if (output->format == HOTLOOP_INTEGER && (size_t)number < site->plan->array_count)
         integer_digest = hotloop_mix(integer_digest, hash);
 }
 

@@ -3,23 +3,21 @@
  * Each thread gets a signal every so often of its own CPU time. The handler unwinds the stack and
  * adds the time since the last signal to that stack's entry in a file that is mapped shared. So
  * nothing is left to do at exit, forked children add to the same table, and so do further runs.
- * sample_table.py reads the file.
+ * Each MPI rank has a file of its own. sample_table.py reads them.
  */
-#define _GNU_SOURCE
+#include "process.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -31,7 +29,10 @@
 #define SAMPLE_SIGNAL SIGURG
 
 enum {
-    KEPT_FRAMES = 34,
+    KEPT_FRAMES = 36,
+    IMAGES = 64,
+    IMAGE_SHIFT = 48,
+    PATH_BYTES = 4096,
     UNWOUND_FRAMES = 128,
     ENTRIES = 1 << 15,
     SLOTS = 2 * ENTRIES,
@@ -47,26 +48,40 @@ enum {
 
 typedef uint64_t u64 __attribute__((aligned(8)));
 
+/* A place is an image's number above IMAGE_SHIFT, and a link-time address in it below. */
 struct entry {
     u64 weight_ns;
     u64 hash;
+    u64 mpi_function; /* where the function starts through which the user's code entered MPI */
     uint32_t count;
     uint16_t depth;
-    uint16_t on_worker;
-    uint32_t frames[KEPT_FRAMES]; /* link-time addresses in the executable, innermost first */
+    uint8_t on_worker, in_allocator;
+    u64 frames[KEPT_FRAMES]; /* places in the user's images, innermost first */
 };
 
 struct table {
     u64 setup_ns;
     u64 unplaced_ns;
     u64 used;
-    u64 window_start_ns, window_busy_ns, busy_threads;
+    u64 system_ns, faults; /* outside MPI and the allocator, and weighted as samples are */
+    u64 image_count;
+    u64 image_lock, window_start_ns, window_busy_ns, busy_threads;
+    char images[IMAGES][PATH_BYTES];
     struct entry entries[ENTRIES];
     uint32_t slots[SLOTS]; /* an entry's index plus one */
 };
 
+/* The executable, a library of the user's, or one of MPI's. */
+struct image {
+    struct hotloop_code code;
+    uintptr_t load_bias;
+    u64 number;
+    int is_mpi;
+};
+
 static struct table *table;
-static uintptr_t load_bias, code_start = UINTPTR_MAX, code_end;
+static struct image images[IMAGES];
+static int image_count;
 static int frame_limit = UNWOUND_FRAMES, timer_only;
 static pthread_key_t thread_end;
 
@@ -74,7 +89,7 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
     volatile sig_atomic_t active;
     int on_worker, event, has_timer;
     timer_t timer;
-    u64 last_ns, total_ns, least_weight_ns, random;
+    u64 last_ns, total_ns, least_weight_ns, random, system_ns, faults;
 } self;
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -83,11 +98,7 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
 
 static u64 nanoseconds(struct timespec time) { return time.tv_sec * 1000000000ull + time.tv_nsec; }
 
-static u64 now(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return nanoseconds(time);
-}
+static u64 now(clockid_t clock) { return hotloop_read_ns(clock); }
 
 /* Jittered, or the samples could fall in step with a time loop. */
 static u64 next_period(void) {
@@ -103,6 +114,29 @@ struct walk {
     int unwound;
 };
 
+static const struct image *image_at(uintptr_t address) {
+    for (const struct image *image = images; image < images + image_count; image++)
+        if (image->code.start <= address && address < image->code.end) return image;
+    return NULL;
+}
+
+static u64 place_in(const struct image *image, uintptr_t address) {
+    return image->number << IMAGE_SHIFT | (address - image->load_bias);
+}
+
+/* `new`, `delete` and Fortran's ALLOCATE end up in these. */
+static int is_allocator(uintptr_t function) {
+    return function == (uintptr_t)malloc || function == (uintptr_t)free ||
+           function == (uintptr_t)calloc || function == (uintptr_t)realloc ||
+           function == (uintptr_t)posix_memalign || function == (uintptr_t)mmap ||
+           function == (uintptr_t)munmap || function == (uintptr_t)brk;
+}
+
+static void add_to_hash(struct entry *stack, u64 word) {
+    stack->hash = (stack->hash + word) * 0x9e3779b97f4a7c15ull;
+    stack->hash ^= stack->hash >> 32;
+}
+
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *argument) {
     struct walk *walk = argument;
     struct entry *stack = &walk->stack;
@@ -110,15 +144,20 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
     uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
     if (!interrupted && walk->unwound == 0) return _URC_NO_REASON; /* still in our handler */
     if (!interrupted) address--; /* a return address may belong to the next line */
-    if (code_start <= address && address < code_end) {
-        uint32_t frame = address - load_bias;
+    const struct image *image = image_at(address);
+    if (stack->depth == 0) {
+        uintptr_t function = _Unwind_GetRegionStart(context);
+        stack->in_allocator |= is_allocator(function);
+        if (image && image->is_mpi) stack->mpi_function = place_in(image, function);
+    }
+    if (image && !image->is_mpi) {
+        u64 frame = place_in(image, address);
         int seen = 0;
         /* Recursion repeats addresses; the repeats say nothing new and would fill the table. */
         while (seen < stack->depth && stack->frames[seen] != frame) seen++;
         if (seen == stack->depth) {
             stack->frames[stack->depth++] = frame;
-            stack->hash = (stack->hash + frame) * 0x9e3779b97f4a7c15ull;
-            stack->hash ^= stack->hash >> 32;
+            add_to_hash(stack, frame);
         }
     }
     int full = ++walk->unwound == frame_limit || stack->depth == KEPT_FRAMES;
@@ -155,11 +194,30 @@ static u64 share_of_run(u64 cpu_ns) {
     return busy > WHOLE_THREAD ? cpu_ns * WHOLE_THREAD / busy : cpu_ns;
 }
 
+/* Page faults happen where no sample can fall, so the kernel is asked for its count. */
+static void take_kernel_work(u64 *system_ns, u64 *faults) {
+    struct rusage usage;
+    if (syscall(SYS_getrusage, RUSAGE_THREAD, &usage) != 0) return;
+    u64 total_ns = usage.ru_stime.tv_sec * 1000000000ull + usage.ru_stime.tv_usec * 1000ull;
+    *system_ns = total_ns - self.system_ns;
+    *faults = usage.ru_minflt - self.faults;
+    self.system_ns = total_ns;
+    self.faults = usage.ru_minflt;
+}
+
 static void record(u64 cpu_ns) {
     struct walk walk = {.stack = {.hash = self.on_worker, .on_worker = self.on_worker}};
+    u64 system_ns = 0, faults = 0;
+    take_kernel_work(&system_ns, &faults);
     _Unwind_Backtrace(visit_frame, &walk);
     if (self.on_worker && walk.stack.depth == 0) return; /* spinning in the OpenMP run-time */
+    add_to_hash(&walk.stack, 2 * walk.stack.mpi_function + walk.stack.in_allocator);
     u64 weight_ns = share_of_run(cpu_ns);
+    if (!walk.stack.mpi_function && !walk.stack.in_allocator) {
+        double part = (double)weight_ns / (cpu_ns + 1);
+        ADD(table->system_ns, (u64)(part * system_ns));
+        ADD(table->faults, (u64)(part * faults + 0.5));
+    }
     struct entry *entry = find_entry(&walk.stack);
     if (entry) {
         ADD(entry->weight_ns, weight_ns);
@@ -231,6 +289,8 @@ static void start_clocks(void) {
     sigaddset(&ours, SAMPLE_SIGNAL);
     pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
     pthread_setspecific(thread_end, &self);
+    u64 before_ns, faults_before;
+    take_kernel_work(&before_ns, &faults_before);
     self.last_ns = now(CLOCK_THREAD_CPUTIME_ID);
     self.active = 1;
     errno = saved_errno;
@@ -286,21 +346,37 @@ int OUR_CREATE(pthread_t *thread, const pthread_attr_t *attributes, routine_t *r
     return error;
 }
 
-static int find_code(struct dl_phdr_info *object, size_t size, void *unused) {
-    (void)size, (void)unused;
-    load_bias = object->dlpi_addr;
-    for (int index = 0; index < object->dlpi_phnum; index++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[index];
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X)) continue;
-        uintptr_t start = load_bias + segment->p_vaddr;
-        if (start < code_start) code_start = start;
-        if (start + segment->p_memsz > code_end) code_end = start + segment->p_memsz;
-    }
-    return 1; /* the executable comes first */
+/* Every process and every run gives one file the same number. */
+static u64 number_of(const char *path) {
+    while (__atomic_exchange_n(&table->image_lock, 1, __ATOMIC_ACQUIRE)) sched_yield();
+    u64 number = 0;
+    while (number < table->image_count && strcmp(table->images[number], path) != 0) number++;
+    if (number == table->image_count && number < IMAGES)
+        snprintf(table->images[table->image_count++], PATH_BYTES, "%s", path);
+    STORE(table->image_lock, 0);
+    return number;
 }
 
-static struct table *map_table(const char *path) {
-    int file = open(path, O_RDWR | O_CLOEXEC);
+static int note_image(struct dl_phdr_info *object, size_t size, void *visited) {
+    static const char *const mpi[] = {"libmpi.",     "libmpi_",     "libmpifort", "libmpich",
+                                      "libmpicxx",   "libmpi++",    "libopen-pal", NULL};
+    (void)size;
+    int is_executable = (*(int *)visited)++ == 0;
+    int is_users = is_executable || hotloop_is_users(object);
+    char path[PATH_MAX];
+    if (!is_users && !hotloop_is_named(object, mpi)) return 0;
+    if (!realpath(is_executable ? "/proc/self/exe" : object->dlpi_name, path)) path[0] = 0;
+    u64 number = number_of(path);
+    if (number < IMAGES)
+        images[image_count++] =
+            (struct image){hotloop_code_of(object), object->dlpi_addr, number, !is_users};
+    return image_count == IMAGES;
+}
+
+static struct table *map_table(const char *folder) {
+    char path[PATH_MAX + 16];
+    snprintf(path, sizeof path, "%s/%d", folder, hotloop_rank());
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0) return NULL;
     void *mapping = MAP_FAILED;
     if (ftruncate(file, sizeof *table) == 0)
@@ -317,7 +393,8 @@ __attribute__((constructor)) static void start_sampler(void) {
     if (!path || !(table = map_table(path))) return;
     timer_only = clock && strcmp(clock, "timer") == 0;
     if (getenv("HOTLOOP_SAMPLER_LEAF_ONLY")) frame_limit = 1;
-    dl_iterate_phdr(find_code, NULL);
+    int visited = 0;
+    dl_iterate_phdr(note_image, &visited);
     /* The unwinder allocates on first use, which a signal handler must not. */
     struct walk rehearsal = {.unwound = 0};
     _Unwind_Backtrace(visit_frame, &rehearsal);

@@ -1,0 +1,91 @@
+"""Turns the sampler's addresses into stacks of source lines, and into calls of MPI."""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from hotloop.measure.mpi import UNKNOWN_CALL, MpiCall, RankProfile, call_named_by, call_written_at
+from hotloop.measure.program import Executable
+from hotloop.measure.sample_table import Place, SampleTable
+from hotloop.measure.scratch import Mirror
+from hotloop.toolchain.elf import exported_functions
+from hotloop.toolchain.symbols import Frame, locate
+
+Stack = tuple[Frame, ...]
+"""Innermost first, inlined calls included. Files are named as `Mirror.name_of` names them."""
+
+
+def is_users(file: Path, mirror: Mirror) -> bool:
+    """As opposed to the compiler's and the system's headers."""
+    if file.is_absolute():
+        return mirror.copy_of(file).exists()
+    return not file.name.startswith("<")
+
+
+class Locator:
+    def __init__(self, tables: Iterable[SampleTable], executable: Executable, mirror: Mirror):
+        self._mirror = mirror
+        self._exported = functools.cache(exported_functions)
+        addresses = defaultdict(set)
+        for place in (p for table in tables for raw in table.weights for p in raw.places):
+            addresses[place.image].add(place.address)
+        name_of = functools.cache(mirror.name_of)
+        self._frames = {
+            Place(image, address): tuple(one._replace(file=name_of(one.file)) for one in frames)
+            for image, inside in addresses.items()
+            for address, frames in locate(_kept_copy(image, executable), inside).items()
+        }
+
+    def stacks(self, table: SampleTable) -> dict[Stack, float]:
+        """In seconds. Time in MPI has an empty stack: it is not the work of a loop around it."""
+        stacks: defaultdict[Stack, float] = defaultdict(float)
+        workers: Counter[Stack] = Counter()
+        callers: defaultdict[tuple[str, Path], Counter[Stack]] = defaultdict(Counter)
+        for raw, weight_ns in table.weights.items():
+            stack: Stack = ()
+            places = () if raw.mpi_function else reversed(raw.places)
+            for frames in filter(None, (self._frames[place] for place in places)):
+                if not raw.on_worker:
+                    callers[frames[-1].function, frames[-1].file][stack] += weight_ns
+                stack = frames + stack
+            if not raw.on_worker or raw.mpi_function:
+                stacks[stack] += weight_ns / 1e9
+            elif stack:  # Otherwise idle, in an OpenMP run-time that was linked statically.
+                workers[stack] += weight_ns
+        # A worker's stack ends at its parallel region. The main thread ran the same region, and
+        # its samples tell from where.
+        for stack, weight_ns in workers.items():
+            contexts = callers[stack[-1].function, stack[-1].file] or Counter({(): 1})
+            whole = contexts.total()
+            for context, part in contexts.items():
+                stacks[stack + context] += weight_ns / 1e9 * part / whole
+        return dict(stacks)
+
+    def rank_profile(self, rank: int, table: SampleTable, runs: int) -> RankProfile:
+        calls: defaultdict[MpiCall, float] = defaultdict(float)
+        mpi_s = 0.0
+        for raw, weight_ns in table.weights.items():
+            if raw.mpi_function is None:
+                continue
+            seconds = weight_ns / 1e9 / runs
+            mpi_s += seconds
+            frames = (frame for place in raw.places for frame in self._frames[place])
+            if caller := next((one for one in frames if is_users(one.file, self._mirror)), None):
+                name = self._name_of(raw.mpi_function, caller)
+                calls[MpiCall(name, caller.file, caller.line)] += seconds
+        return RankProfile(rank, sum(self.stacks(table).values()) / runs, mpi_s, dict(calls))
+
+    def _name_of(self, function: Place, caller: Frame) -> str:
+        symbols: Mapping[int, list[str]] = self._exported(function.image)
+        if name := call_named_by(symbols.get(function.address, ())):
+            return name
+        source = self._mirror.original_of(caller.file)
+        written = call_written_at(source.read_bytes(), caller.line) if source.is_file() else None
+        return written or UNKNOWN_CALL
+
+
+def _kept_copy(image: Path, executable: Executable) -> Path:
+    """A run may have found the image in a place that has since been put back as it was."""
+    kept = [executable.path, *executable.images]
+    return image if image in kept else next((k for k in kept if k.name == image.name), kept[0])
