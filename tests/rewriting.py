@@ -11,9 +11,9 @@ from pathlib import Path
 from c_reading import parsed
 from hotloop.analysis.model import Model, build_model
 from hotloop.analysis.scope import Scope
-from hotloop.emit.c.files import Change, file_edits
-from hotloop.emit.c.nest import Replacement, print_nest
+from hotloop.emit.c import file_edits, print_nest
 from hotloop.emit.loops.scan import make_loops
+from hotloop.ir.replacement import Change, Replacement
 from hotloop.ir.schedule import Leaf
 from hotloop.ir.source import Refusal
 from hotloop.schedule.candidates import Proposer
@@ -90,6 +90,8 @@ class Kernel:
     layout: str
     model: Model | Refusal
     preamble_at: int
+    sharings: int = 4
+    """How many ways of overlapping the arrays are tried, the first being none."""
 
     @property
     def scope(self):
@@ -116,7 +118,7 @@ class Kernel:
         texts = [original, *(self.patched(one) for one in replacements)]
         versions = [
             # The sizes here are too small to be worth threads, but must meet them all the same.
-            re.sub(r" if\(parallel:.*", "", text)
+            re.sub(r"(if\(parallel:(?:\\\n|.)* > )\d+\)", r"\1-1e300)", text)
             .replace(HEAD, "")
             .replace("kernel(", f"kernel{number}(")
             .replace("/* the original loop */", "fallbacks++;")
@@ -132,7 +134,7 @@ class Kernel:
             "VERSIONS": len(replacements),
             "TOLERANCE": tolerance,
             "FLAT": int(self.layout in ("flat", "struct")),
-            "SHARINGS": 1 if "restrict" in original else 4,
+            "SHARINGS": 1 if "restrict" in original else self.sharings,
         }
         defines = "".join(f"#define {name} {value}\n" for name, value in settings.items())
         source, program = self.folder / "both.c", self.folder / "both"

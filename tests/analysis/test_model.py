@@ -40,7 +40,7 @@ def test_even_and_odd_elements_are_independent(tmp_path):
     ("statements", "result", "keys"),
     [
         ("x = b[i][j]; a[i][j] = x", "0", 2),
-        ("x = b[i][j]; a[i][j] = x", "x", None),
+        ("if (b[i][j] > 0) { x = b[i][j]; a[i][j] = x; }", "x", None),
         ("a[i][j] = x; x = b[i][j]", "0", None),
         ("if (b[i][j] > 0) x = 1; a[i][j] = x", "0", None),
         ("if (b[i][j] > 0) x = 1; else x = 2; a[i][j] = x", "0", 2),
@@ -125,9 +125,9 @@ def test_counters_that_are_read_afterwards_get_their_last_values(tmp_path):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        ("for (int i = 0; i < n; i++) { if (a[i] < 0) break; b[i] = 0; }", "`break` leaves"),
+        ("for (int i = 0; i < n; i++) { if (a[i] < 0) break; b[i] = 0; }", "leaves the loop early"),
         ("while (a[0] < 9) a[0] *= 2;", "number of iterations is not known"),
-        ("for (int i = 0; i < n; i++) a[(int)b[i]] = 0;", "which elements of `a` it writes"),
+        ("for (int i = 0; i < n; i++) a[(int)a[i]] = 0;", "which elements of `a` it writes"),
         ("void g(void); for (int i = 0; i < n; i++) g();", "calls g"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hotloop.emit.c.nest import print_visit
+from hotloop.emit.c import print_visit
 from hotloop.schedule.recipe import Recipe
 from rewriting import HEAD, SIGNATURES, kernel, kernel_from
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hotloop.emit.c.nest import Replacement
+from hotloop.ir.replacement import Replacement
 from hotloop.machine.host import Host
 from hotloop.schedule.candidates import Candidate, best
 from hotloop.schedule.notes import Done, Rewrite
@@ -97,9 +97,8 @@ def test_a_recipe_that_does_not_apply_gives_nothing(tmp_path):
 
 
 def _candidate(lines, *steps):
-    return Candidate(
-        Recipe("keep"), tuple(Done(Rewrite(s), "") for s in steps), Replacement("x\n" * lines, ())
-    )
+    done = tuple(Done(Rewrite(step), "") for step in steps)
+    return Candidate(Recipe("keep"), done, Replacement(""), None, lines)
 
 
 def test_of_two_that_tie_the_shorter_wins():

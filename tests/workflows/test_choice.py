@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hotloop.emit.c.nest import Replacement
+from hotloop.ir.replacement import Replacement
 from hotloop.ir.source import SourceFile, Span
 from hotloop.measure.sites import Site
 from hotloop.measure.trials import Trial
@@ -13,13 +13,15 @@ from hotloop.schedule.candidates import Candidate
 from hotloop.schedule.recipe import Recipe
 from hotloop.workflows.optimizing.containment import contained
 from hotloop.workflows.optimizing.contests import Contest, choose
+from hotloop.workflows.optimizing.spots import Spot
 
 FILE = SourceFile(Path("a.c"), b" " * 100)
 
 
-def contest(start, end, seconds, ratio):
-    spot = SimpleNamespace(site=Site(FILE, Span(start, end, 1), 0, (), "", ()))
-    candidate = Candidate(Recipe("keep"), (), Replacement("", ()))
+def contest(start, end, seconds, ratio, lines=60, function="f", callees=()):
+    site = Site(FILE, Span(start, end, 1), 0, (), "", ())
+    spot = Spot((SimpleNamespace(function=function),), None, site, frozenset(callees))
+    candidate = Candidate(Recipe("keep"), (), Replacement(""), None, lines)
     return Contest(spot, seconds, None, {candidate: Trial(ratio, "timed")})
 
 
@@ -38,6 +40,19 @@ def test_small_gains_and_small_savings_are_left_out():
         contest(20, 30, 0.1, 0.1),
     )
     assert [choice.contest for choice in choose([large, slight, tiny], False, 19.1)] == [large]
+
+
+def test_a_short_patch_need_not_save_as_much():
+    short, long = contest(0, 10, 1, 0.5, lines=2), contest(10, 20, 1, 0.5)
+    assert [choice.contest for choice in choose([short, long], False, 100)] == [short]
+
+
+@pytest.mark.parametrize(("caller_ratio", "caller_wins"), [(0.4, True), (0.6, False)])
+def test_a_loop_and_a_loop_that_it_calls_are_rivals(caller_ratio, caller_wins):
+    caller = contest(0, 10, 1, caller_ratio, callees=["helper"])
+    callee = contest(20, 90, 1, 0.5, function="helper")
+    chosen = [choice.contest for choice in choose([caller, callee], False, 1)]
+    assert chosen == [caller if caller_wins else callee]
 
 
 def test_a_second_timing_counts_as_much_as_the_first():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from hotloop.analysis.sets import conjuncts, multiple
-from hotloop.ir.expressions import Expression, Operation, Reference, Store, children
+from hotloop.ir.expressions import Call, Expression, Operation, Reference, Store, children
 from hotloop.ir.index import (
     Condition,
     Index,
@@ -63,6 +63,8 @@ class Access:
     situation: Situation
     reference: Reference | None = None
     private: Private | None = None
+    is_hidden: bool = False
+    """Whether a callee makes it, so that no text of the nest can send it elsewhere."""
 
     @property
     def storage(self) -> str | Private:
@@ -136,10 +138,12 @@ def header_effects(node: Loop | Branch, where: Situation) -> Effects:
     return effects
 
 
-def effects_of(node: Node, counters: frozenset[str]) -> Effects:
+def effects_of(
+    node: Node, counters: frozenset[str], skipped: tuple[Expression, ...] = ()
+) -> Effects:
     """The effects of a statement, or of a loop or branch that is moved as a whole."""
     hidden = frozenset(variable.key for variable in _declared_within(node))
-    collector = _Collector(counters, hidden)
+    collector = _Collector(counters, hidden, skipped)
     assigned = collector.nodes((node,), Situation(), frozenset())
     effects = collector.effects
     # A scalar that every path assigns is written for certain, whichever path is taken.
@@ -182,8 +186,11 @@ def _inside(loop: Loop, where: Situation) -> Situation:
 
 
 class _Collector:
-    def __init__(self, counters: frozenset[str], hidden: frozenset[str]) -> None:
+    def __init__(
+        self, counters: frozenset[str], hidden: frozenset[str], skipped: tuple[Expression, ...] = ()
+    ) -> None:
         self.effects = Effects()
+        self._skipped = skipped
         self._ignored = counters | hidden
         self._assigned: frozenset[Variable] = frozenset()
         self._unbounded: frozenset[str] = frozenset()
@@ -254,7 +261,11 @@ class _Collector:
         return variable.role in (Role.SYMBOL, Role.TEMPORARY) or variable.key in self._ignored
 
     def read(self, expression: Expression, where: Situation) -> None:
+        if any(expression is one for one in self._skipped):
+            return
         match expression:
+            case Call():
+                self._call(expression, where)
             case Store(target=target):
                 self.read(expression.value, where)
                 if expression.operator:
@@ -275,7 +286,26 @@ class _Collector:
                 for child in children(expression):
                     self.read(child, where)
 
-    def _record(self, reference: Reference, writes: bool, where: Situation) -> None:
+    def _call(self, call: Call, where: Situation) -> None:
+        touched = {effect.reference.variable for effect in call.effects}
+        for operand in call.operands:
+            match operand:
+                case Operation("&", (Reference(definition=None) as at,)) if at.variable in touched:
+                    for subscript in at.operands:
+                        self.read(subscript, where)
+                case _:
+                    self.read(operand, where)
+        for effect in call.effects:
+            inside = Situation(
+                where.when + effect.when,
+                where.inner_counters + effect.counters,
+                where.certain and effect.certain,
+            )
+            self._record(effect.reference, effect.writes, inside, is_hidden=True)
+
+    def _record(
+        self, reference: Reference, writes: bool, where: Situation, is_hidden: bool = False
+    ) -> None:
         variable, subscripts = reference.variable, reference.subscripts
         if variable.hazards:
             self.effects.evaluated.append((where, variable))
@@ -287,4 +317,5 @@ class _Collector:
         # Nothing keeps an opaque column of a flat array inside its row.
         if None in subscripts and any(axis.step is Step.FLAT for axis in variable.axes):
             subscripts = (None,) * len(subscripts)
-        self.effects.accesses.append(Access(variable, subscripts, writes, where, reference))
+        access = Access(variable, subscripts, writes, where, reference, is_hidden=is_hidden)
+        self.effects.accesses.append(access)

@@ -11,11 +11,12 @@ from hotloop.analysis.accesses import (
     Situation,
     early_jumps,
     effects_of,
+    has_continue,
     header_effects,
-    is_left_early,
     iteration_conditions,
 )
-from hotloop.ir.expressions import Unknown, walk_expression
+from hotloop.analysis.reductions import Reduction, reduction_in
+from hotloop.ir.expressions import Constant, Expression, Reference, Unknown, walk_expression
 from hotloop.ir.index import Condition, Index, Zero, negation
 from hotloop.ir.nest import (
     Branch,
@@ -31,10 +32,11 @@ from hotloop.ir.nest import (
 )
 from hotloop.ir.schedule import Item, Leaf, Sweep, actions_in
 from hotloop.ir.source import Refusal
-from hotloop.ir.variables import Variable
+from hotloop.ir.variables import ScalarType, Variable
 
 MOST_ACTIONS = 200
 MOST_DEPTH = 8
+_TRUTH = ScalarType("unsigned", 1, "")
 _DEPARTURES = {"return": "returns from the function", "stop": "may end the program"}
 
 
@@ -60,6 +62,22 @@ class Action:
     node: Node
     at: Position
     accesses: tuple[Access, ...]
+    part: Expression | None = None
+    """Set if it only works out this part of the statement, for the action that has the rest."""
+    values: tuple[tuple[Expression, Variable], ...] = ()
+    """The private variables that hold such parts."""
+    hands_back: bool = False
+    """Whether it only copies the last value of a private variable to the variable itself."""
+    observes: tuple[Reference, ...] = ()
+    """Set if it only shows the check these elements."""
+
+    @property
+    def is_added(self) -> bool:
+        return self.part is not None or self.hands_back
+
+    @property
+    def reduction(self) -> Reduction | None:
+        return None if self.is_added else reduction_in(self.node)
 
     @property
     def name(self) -> str:
@@ -71,7 +89,7 @@ class Action:
 
     @property
     def has_loop(self) -> bool:
-        return any(isinstance(node, Loop) for node in walk_nodes([self.node]))
+        return not self.is_added and any(isinstance(n, Loop) for n in walk_nodes([self.node]))
 
     def mapped_to(self, name: str, values: tuple[Index | None, ...], where: Situation) -> isl.Map:
         """From instances to a tuple of values, of which an opaque one may be anything."""
@@ -114,25 +132,31 @@ class Parts:
     order: tuple[Item, ...] = ()
 
 
-def find_obstacle(nest: Nest) -> Refusal | None:
-    if nest.obstacles:
-        return nest.obstacles[0]
+def find_unknown(nest: Nest) -> Refusal | None:
+    """The first thing in it that the IR does not describe."""
     for node in walk_nodes(nest.body):
         if isinstance(node, Opaque):
             return Refusal(node.reason, node.span.line)
-        if isinstance(node, Jump) and node.kind in _DEPARTURES:
-            return Refusal(
-                _DEPARTURES[node.kind], node.span.line, "make that test in a loop of its own"
-            )
         for expression in own_expressions(node):
             for part in walk_expression(expression):
                 if isinstance(part, Unknown):
                     remedy = "move the call out of the loop" * part.reason.startswith("calls ")
                     return Refusal(part.reason, part.span.line, remedy)
+    return None
+
+
+def find_obstacle(nest: Nest) -> Refusal | None:
+    if refusal := next(iter(nest.obstacles), None) or find_unknown(nest):
+        return refusal
+    for node in walk_nodes(nest.body):
+        if isinstance(node, Jump) and node.kind in _DEPARTURES:
+            remedy = "make that test in a loop of its own"
+            return Refusal(_DEPARTURES[node.kind], node.span.line, remedy)
     for node in nest.body:
-        if isinstance(node, Loop) and (jump := next(early_jumps(node.body), None)):
-            reason = f"`{jump.kind}` leaves an iteration early"
-            return Refusal(reason, jump.span.line, "put the rest of the body under an `if`")
+        if isinstance(node, Loop) and (jump := _early_exit(node)):
+            return Refusal(
+                "it leaves the loop early, at a pass that the data decides", jump.span.line
+            )
         if isinstance(node, Loop) and iteration_conditions(node.counting) is None:
             reason = "the number of iterations is not known when the loop starts"
             return Refusal(reason, node.span.line, "count with one integer between fixed bounds")
@@ -182,10 +206,29 @@ def _cut_nodes(nodes: tuple[Node, ...], at: Position, parts: Parts) -> tuple[Ite
 
 
 def _as_header(node: Node, at: Position) -> Header | None:
-    if not isinstance(node, Loop) or is_left_early(node) or len(at.counters) == MOST_DEPTH:
+    if not isinstance(node, Loop) or _early_exit(node) or len(at.counters) == MOST_DEPTH:
         return None
     iterations = iteration_conditions(node.counting)
     return Header(node, node.counting, at, iterations) if node.counting and iterations else None
+
+
+def _early_exit(loop: Loop) -> Jump | None:
+    return next((jump for jump in early_jumps(loop.body) if jump.kind != "continue"), None)
+
+
+def _without_continues(body: tuple[Node, ...]) -> tuple[Node, ...]:
+    """What a `continue` may skip goes under a branch: an affine one, or one that moves whole."""
+    if not any(early_jumps(body)):
+        return body
+    first = next(at for at, node in enumerate(body) if has_continue(node))
+    match body[first]:
+        case Branch(then=(Jump(),), otherwise=()) as skip if skip.condition is not None:
+            return (
+                *body[:first],
+                replace(skip, then=(), otherwise=_without_continues(body[first + 1 :])),
+            )
+    span = replace(body[first].span, end=body[-1].span.end)
+    return (*body[:first], Branch(span, Constant(_TRUTH), None, body[first:]))
 
 
 def _cut_loop(header: Header, parts: Parts) -> tuple[Item, ...]:
@@ -194,5 +237,5 @@ def _cut_loop(header: Header, parts: Parts) -> tuple[Item, ...]:
     parts.effects.append((at, header_effects(header.loop, Situation())))
     value = Index.of(counter.key) * (1 if header.counting.step > 0 else -1)
     inside = Position((*at.counters, counter), at.domain + header.iterations, (*at.time, value))
-    body = _cut_nodes(header.loop.body, inside, parts)
-    return (Sweep(dict.fromkeys(actions_in(body), value), body),) if body else ()
+    body = _cut_nodes(_without_continues(header.loop.body), inside, parts)
+    return (Sweep(dict.fromkeys(actions_in(body), value), body, loop=header.loop),) if body else ()

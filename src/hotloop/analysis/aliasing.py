@@ -11,7 +11,7 @@ from hotloop.analysis.bounds import Bounds
 from hotloop.analysis.footprints import Footprint
 from hotloop.ir.index import ALWAYS, NEVER
 from hotloop.ir.nest import Nest
-from hotloop.ir.source import Refusal
+from hotloop.ir.source import MAY_OVERLAP, Refusal
 from hotloop.ir.variables import Role, ScalarType, Storage
 
 _POINTER = ScalarType("pointer", 0, "")
@@ -65,7 +65,8 @@ def suspects(nest: Nest, footprints: Sequence[Footprint]) -> list[tuple[Footprin
         for first, second in combinations([*footprints, *loaded, *counters], 2)
         if (first.is_written or second.is_written) and _may_overlap(first, second, nest)
     ]
-    return pairs + [(one, one) for one in footprints if one.is_written and one.table_depth]
+    tables = (one for one in footprints if one.table_depth and not one.variable.has_own_rows)
+    return pairs + [(one, one) for one in tables if one.is_written]
 
 
 def _may_overwrite_pointers(nest: Nest, footprints: Sequence[Footprint]) -> bool:
@@ -100,13 +101,16 @@ def overlaps(
 
 def _region(footprint: Footprint, other: Footprint, context: isl.Set) -> Region | Refusal:
     name, other_name = footprint.variable.text, other.variable.text
+    if not footprint.variable.is_addressable:
+        reason = f"`{name}` may overlap `{other_name}`, and its address cannot be taken for a test"
+        return Refusal(reason, footprint.line, "let the accessor return a reference", MAY_OVERLAP)
     box = footprint.box(context)
     if box is None:
         reason = (
             f"`{name}` may overlap `{other_name}`, and no test can rule that out, "
             f"because the subscript of `{name}` is not known before the loop runs"
         )
-        return Refusal(reason, footprint.line, "declare the pointers `restrict`")
+        return Refusal(reason, footprint.line, "declare the pointers `restrict`", MAY_OVERLAP)
     in_row = footprint.keys[footprint.table_depth :]
     rows = sets.without(footprint.touched, in_row) & context
     if footprint.table_depth and not rows.is_subset(sets.without(footprint.certain, in_row)):
@@ -114,7 +118,7 @@ def _region(footprint: Footprint, other: Footprint, context: isl.Set) -> Region 
             f"the rows of `{name}` may overlap other data, and which of them exist "
             "depends on the data, so they cannot be tested beforehand"
         )
-        return Refusal(reason, footprint.line, "keep the array in one block of memory")
+        return Refusal(reason, footprint.line, "keep the array in one block of memory", MAY_OVERLAP)
     return Region(footprint, tuple(box))
 
 
@@ -122,13 +126,19 @@ def _may_overlap(first: Footprint, second: Footprint, nest: Nest) -> bool:
     one, other = first.variable, second.variable
     if any(f.variable.storage is Storage.PRIVATE and not f.table_depth for f in (first, second)):
         return False
-    if first.table_depth or second.table_depth:
+    if one.origins and other.origins and one.origins.isdisjoint(other.origins):
+        return _may_overwrite_pointers(nest, [first, second]) and _has_loose_rows(first, second)
+    if _has_loose_rows(first, second):
         return _compatible(one.type, other.type, nest) or _may_overwrite_pointers(
             nest, [first, second]
         )
     if one.family and one.family == other.family:
         return False
     return {one.storage, other.storage} not in _APART and _compatible(one.type, other.type, nest)
+
+
+def _has_loose_rows(*footprints: Footprint) -> bool:
+    return any(one.table_depth and not one.variable.has_own_rows for one in footprints)
 
 
 def _compatible(first: ScalarType, second: ScalarType, nest: Nest) -> bool:

@@ -11,7 +11,6 @@ import islpy as isl
 from hotloop.analysis import sets
 from hotloop.analysis.accesses import Private, Situation
 from hotloop.analysis.actions import Action
-from hotloop.analysis.reductions import reduction_in
 from hotloop.ir.index import Condition, Index, NonNegative, Zero
 from hotloop.ir.source import Refusal
 from hotloop.ir.variables import Variable
@@ -56,7 +55,7 @@ class Dependence:
             reason = f"line {second} reads a value of {name} that line {first} wrote earlier"
         else:
             reason = f"line {second} overwrites a value of {name} that line {first} used earlier"
-        return Refusal(f"{consequence}: {reason}", second, remedy)
+        return Refusal(f"{consequence}: {reason}", second, remedy, cause=reason)
 
 
 def find_dependences(actions: Sequence[Action], context: isl.Set) -> list[Dependence]:
@@ -64,7 +63,7 @@ def find_dependences(actions: Sequence[Action], context: isl.Set) -> list[Depend
     uses: dict[str | Private, dict[tuple[Action, bool, str], isl.Map]] = defaultdict(dict)
     variables = {}
     for action in actions:
-        reduction = reduction_in(action.node)
+        reduction = action.reduction
         for access in action.accesses:
             # An access without a reference only repeats the writes of its statement.
             folds = reduction and (

@@ -35,6 +35,14 @@ class Footprint:
         return not self.written.is_empty()
 
     @property
+    def is_scattered(self) -> bool:
+        """Whether only the data can tell which elements are written."""
+        if not (self.is_written and self.opaque_axes):
+            return False
+        is_row_opaque = any(axis < self.table_depth for axis in self.opaque_axes)
+        return is_row_opaque or self.box(sets.holds()) is None
+
+    @property
     def keys(self) -> list[str]:
         return [element_key(axis) for axis in range(len(self.variable.axes))]
 
@@ -99,5 +107,6 @@ def _cells(action: Action, access: Access) -> isl.Set:
         if subscript is not None:
             conditions.append(Zero(element - subscript))
         elif axis.extent is not None and all(other.step is not Step.FLAT for other in axes):
-            conditions += [NonNegative(element), NonNegative(axis.extent - element - 1)]
+            offset = element - axis.lower
+            conditions += [NonNegative(offset), NonNegative(axis.extent - offset - 1)]
     return sets.somewhere(conditions, action.at.keys + access.situation.inner_counters)

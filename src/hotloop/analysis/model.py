@@ -1,6 +1,7 @@
 """Everything that is known about a nest, gathered once for all the rewrites to use."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import islpy as isl
 
@@ -10,12 +11,16 @@ from hotloop.analysis.aliasing import Overlaps, overlaps, suspects
 from hotloop.analysis.dependences import Dependence, find_dependences
 from hotloop.analysis.exit_values import ExitValue, exit_values
 from hotloop.analysis.footprints import Footprint, footprints
+from hotloop.analysis.last_values import with_last_values
 from hotloop.analysis.preconditions import Preconditions
 from hotloop.analysis.privatization import privatized
+from hotloop.analysis.rebuilding import settled
+from hotloop.analysis.scatters import address_slice
 from hotloop.ir.index import Condition
 from hotloop.ir.nest import Nest
 from hotloop.ir.schedule import Item
 from hotloop.ir.source import Refusal
+from hotloop.ir.variables import Variable
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,11 @@ class Model:
     exit_values: tuple[ExitValue, ...]
 
     @property
+    def relies_on_callers(self) -> bool:
+        """Whether the whole program's text, rather than a test, rules out an overlap."""
+        return any(one.variable.origins for one in self.footprints)
+
+    @property
     def writes_depend_on_data(self) -> bool:
         return any(
             not one.written.is_subset(one.certain) or (one.is_written and one.opaque_axes)
@@ -55,11 +65,19 @@ def build_model(nest: Nest) -> Model | Refusal:
     return sets.within_limit(lambda: _build(nest), nest.span.line)
 
 
+def with_actions(model: Model, actions: Sequence[Action], order: Sequence[Item]) -> Model:
+    """The order must mean the same as the model's own."""
+    new, order = settled(actions, order)
+    dependences = tuple(find_dependences(new, model.context))
+    return replace(model, actions=new, order=order, dependences=dependences)
+
+
 def _build(nest: Nest) -> Model | Refusal:
     parts = cut(nest)
     if isinstance(parts, Refusal):
         return parts
-    actions = privatized(parts.actions, parts.declared_depth, nest.variables)
+    private = privatized(parts.actions, parts.declared_depth, nest.variables)
+    actions, order = with_last_values(private, parts.order)
     touched = footprints(actions)
     counters = {header.counting.counter for header in parts.headers}
     for footprint in touched:
@@ -70,7 +88,9 @@ def _build(nest: Nest) -> Model | Refusal:
         if footprint.variable.declared_inside:
             reason = f"`{name}` is declared in the loop, and may be read before it is assigned"
             return Refusal(reason, footprint.line, "give it a value where it is declared")
-        if footprint.is_written and footprint.opaque_axes and not _is_bounded(footprint):
+        if nest.team and footprint.is_written and not _is_shared_out(footprint.variable, nest):
+            return Refusal(f"the threads that share it may each write `{name}`", footprint.line)
+        if footprint.is_scattered and address_slice(actions, footprint.variable) is None:
             reason = f"which elements of `{name}` it writes is not known before the loop runs"
             return Refusal(reason, footprint.line)
     guarded = _guard(nest, parts, touched)
@@ -79,8 +99,8 @@ def _build(nest: Nest) -> Model | Refusal:
     guard, context = guarded
     return Model(
         nest,
-        tuple(actions),
-        parts.order,
+        actions,
+        order,
         tuple(find_dependences(actions, context)),
         tuple(touched),
         guard,
@@ -89,9 +109,8 @@ def _build(nest: Nest) -> Model | Refusal:
     )
 
 
-def _is_bounded(footprint: Footprint) -> bool:
-    opaque_row = any(axis < footprint.table_depth for axis in footprint.opaque_axes)
-    return not opaque_row and footprint.box(sets.holds()) is not None
+def _is_shared_out(variable: Variable, nest: Nest) -> bool:
+    return bool(variable.axes) or variable.key in nest.shared_sums
 
 
 def _guard(nest: Nest, parts: Parts, touched: list[Footprint]) -> tuple[Guard, isl.Set] | Refusal:

@@ -135,8 +135,11 @@ class Preconditions:
         for header in self._parts.headers:
             keys.update(*map(condition_keys, header.at.domain + header.iterations))
         for footprint in footprints:
-            keys.update(*(axis.extent.keys for axis in footprint.variable.axes if axis.extent))
-        return {key for key in keys if self._nest.variables[key].role is Role.SYMBOL}
+            for axis in footprint.variable.axes:
+                keys.update(axis.lower.keys, axis.extent.keys if axis.extent else ())
+        # A callee's counters are not among the variables.
+        known = self._nest.variables
+        return {key for key in keys if key in known and known[key].role is Role.SYMBOL}
 
 
 def _occurs(at: Position, where: Situation) -> isl.Set:

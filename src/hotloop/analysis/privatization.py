@@ -14,8 +14,9 @@ import islpy as isl
 from hotloop.analysis import sets
 from hotloop.analysis.accesses import Private
 from hotloop.analysis.actions import Action
+from hotloop.analysis.last_values import outlives
 from hotloop.ir.index import Index, Zero
-from hotloop.ir.variables import Step, Storage, Variable
+from hotloop.ir.variables import Step, Variable
 
 MOST_ELEMENTS = 256
 """Of an array that is declared before the nest. Its copies lie on the threads' stacks."""
@@ -31,7 +32,7 @@ def privatized(
     copies = {
         (number, variable): private
         for variable, using in users.items()
-        if variable.key in declared_depth or _may_be_copied(variable, variables)
+        if variable.key in declared_depth or _may_be_copied(variable, using, variables)
         for private in _lives(variable, using, declared_depth.get(variable.key))
         for number in private.actions
     }
@@ -47,10 +48,16 @@ def privatized(
     ]
 
 
-def _may_be_copied(variable: Variable, variables: Mapping[str, Variable]) -> bool:
-    """Whether it is a local scalar, or a small local array, that is dead after the nest."""
-    if variable.live_after or not variable.axes:
-        return not variable.live_after and variable.storage is Storage.PRIVATE
+def _may_be_copied(
+    variable: Variable, users: dict[int, Action], variables: Mapping[str, Variable]
+) -> bool:
+    """Whether it is a scalar, or a small local array that is dead after the nest."""
+    if outlives(variable):
+        uses = (a for one in users.values() for a in one.accesses if a.variable == variable)
+        is_plain = variable.text.isidentifier() and not variable.hazards
+        return is_plain and not any(access.is_hidden for access in uses)
+    if not variable.axes or variable.live_after:
+        return not variable.axes and not variable.live_after
     # A size such as `sizeof d / sizeof d[0]` cannot declare another `d`.
     values = {
         key: one.value

@@ -8,7 +8,7 @@ import islpy as isl
 from hotloop.analysis.dependences import Dependence
 from hotloop.analysis.model import Model
 from hotloop.ir.index import NonNegative, Zero
-from hotloop.ir.schedule import Item, Leaf, Sweep, actions_in
+from hotloop.ir.schedule import Item, Leaf, Sweep, actions_in, ordered_tail
 from hotloop.ir.source import Refusal
 
 
@@ -46,6 +46,21 @@ class Scope:
             if not dependence.instances.is_subset(_compare(dependence, sweep, Zero))
         ]
 
+    def conflicts(self, sweep: Sweep, reassociate: bool) -> list[Dependence]:
+        """The dependences that the sweep's threads or vectors would break."""
+        if not (sweep.threaded or sweep.vector):
+            return []
+        tail = None if sweep.vector else ordered_tail(sweep)
+        if tail:
+            waiting = actions_in([tail])
+            return [one for one in self.carried_by(sweep) if one.target.number not in waiting]
+        allowed = frozenset() if sweep.vector else self.model.nest.shared_sums
+        return [
+            one
+            for one in self.carried_by(sweep)
+            if not (one.reduction and (reassociate or one.variable.key in allowed))
+        ]
+
     def reversed_by(self, sweep: Sweep) -> Dependence | None:
         """A dependence whose target the sweep would run in an earlier pass than its source."""
         for dependence in self.among([sweep]):
@@ -71,10 +86,8 @@ class Scope:
                 continue
             if backwards := self.reversed_by(sweep):
                 return backwards.refusal("the loops cannot run in that order")
-            if sweep.threaded or sweep.vector:
-                for dependence in self.carried_by(sweep):
-                    if not (reassociate and dependence.reduction):
-                        return dependence.refusal("the iterations cannot run at the same time")
+            if conflicts := self.conflicts(sweep, reassociate):
+                return conflicts[0].refusal("the iterations cannot run at the same time")
             if refusal := self.inside(sweep).violation(sweep.body, reassociate):
                 return refusal
         return None

@@ -6,7 +6,7 @@ from enum import Enum
 from hotloop.analysis.accesses import Access
 from hotloop.analysis.actions import Action
 from hotloop.analysis.model import Model
-from hotloop.ir.schedule import Item, Sweep, actions_in
+from hotloop.ir.schedule import Item, Sweep, actions_in, is_innermost, walk_items
 from hotloop.ir.variables import Variable
 
 
@@ -71,3 +71,16 @@ def reuse(model: Model, sweep: Sweep) -> int:
 def loop_name(model: Model, sweep: Sweep) -> str:
     counters = (moving_counter(action, sweep) for action in deepest(model, sweep))
     return next((f"`{counter.text}`" for counter in counters if counter), "a loop")
+
+
+def is_streaming(model: Model) -> bool:
+    """Whether its innermost loops walk memory in order, and no loop comes back to a whole row."""
+    sweeps = [item for item in walk_items(model.order) if isinstance(item, Sweep)]
+    for sweep in sweeps:
+        for action, access in hot_accesses(model, sweep):
+            step = Stride.UNIT if access.private else stride(action, access, sweep)
+            if step is Stride.LONG and is_innermost(sweep):
+                return False
+            if step is Stride.NONE and len(access.subscripts) > 1:
+                return False
+    return True

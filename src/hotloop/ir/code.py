@@ -135,7 +135,16 @@ class InOrder:
     body: tuple["Code", ...]
 
 
-Code: TypeAlias = For | If | Let | Advance | Declare | Copy | Run | Evaluate | InOrder
+@dataclass(frozen=True)
+class Observe:
+    """Shows the check the element that a statement would write. No patch has one."""
+
+    output: int
+    element: Reference
+    within: Run
+
+
+Code: TypeAlias = For | If | Let | Advance | Declare | Copy | Run | Evaluate | InOrder | Observe
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,10 @@ class Call:
 
     function: str
     operands: tuple["Expression", ...]
-    """An array that is passed appears with fewer subscripts than axes, which is no access."""
+    """An array that is passed appears with fewer subscripts than axes, which is no access.
+
+    Nor is the operation `&` on a reference, which stands for any other argument by address.
+    """
     type: ScalarType
     effects: tuple[Effect, ...] = ()
     span: Span | None = None

@@ -31,3 +31,9 @@ class FunctionOutline:
     loops: tuple[LoopOutline, ...]
     callees: frozenset[str]
     dialect: Dialect = PLAIN_C
+
+    @property
+    def is_main(self) -> bool:
+        if not self.dialect.is_fortran:
+            return self.name == "main"
+        return self.file.data[self.span.start : self.span.end].lstrip()[:7].lower() == b"program"

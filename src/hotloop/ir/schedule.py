@@ -6,10 +6,12 @@ instance belongs to the pass whose value its own counters give. So a downward lo
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from hotloop.ir.index import Floor, Index
+from hotloop.ir.nest import Loop
+from hotloop.ir.variables import Variable
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,12 @@ class Sweep:
     """For a sweep to unroll: the values of the strip whose `most_trips` points it visits."""
     packs: bool = False
     """Whether each pass may copy what its unrolled blocks share into a contiguous panel."""
+    in_order: bool = False
+    """Whether it ends a pass of the threaded sweeps around it, and waits for the pass before."""
+    contracted: tuple[Variable, ...] = ()
+    """Arrays that a scalar in its body stands for."""
+    loop: Loop | None = field(default=None, compare=False, repr=False)
+    """The user's loop that it came from."""
 
     @property
     def is_tiles(self) -> bool:
@@ -84,3 +92,11 @@ def is_strip(sweep: Sweep) -> bool:
 
 def is_skewed(sweep: Sweep) -> bool:
     return any(len(value.terms) > 1 for value in sweep.values.values())
+
+
+def ordered_tail(sweep: Sweep) -> Sweep | None:
+    """The part that runs in order, if the sweep is one of the threaded ones around it."""
+    chain = perfect_chain(sweep)
+    last = chain[-1].body[-1]
+    is_tail = isinstance(last, Sweep) and last.in_order and all(loop.threaded for loop in chain)
+    return last if is_tail and isinstance(last, Sweep) else None

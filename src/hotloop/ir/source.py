@@ -57,3 +57,9 @@ class Refusal:
     reason: str
     line: int
     remedy: str = ""
+    cause: str = field(default="", compare=False)
+    """What several refusals have in common, where they do."""
+
+
+MAY_OVERLAP = "overlap"
+"""The cause that knowing the whole program may lift."""

@@ -59,7 +59,7 @@ class Variant:
     preamble: tuple[str, ...] = ()
     """Pieces at file scope. Equal ones go into a file once."""
     keeps_users_sums: bool = False
-    """Whether its `reduction` clauses stand for the user's own, and so are checked on one thread."""
+    """Whether its `reduction` clauses stand for the user's, and so are checked on one thread."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """A report as one HTML file that loads nothing and runs no script."""
 
+import re
 from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
-from pygments.lexers import CLexer
+from pygments.lexers import CppLexer, FortranLexer
 
 from hotloop.render import wording
 from hotloop.render.printable import printable
@@ -38,11 +39,13 @@ def render_html(report: OptimizeReport) -> str:
 
 def _diff_lines(patch: str) -> list[_DiffLine]:
     """Each line is highlighted alone, since a hunk may begin or end inside a comment."""
-    lexer, formatter = CLexer(stripnl=False), HtmlFormatter(nowrap=True)
+    lexer, formatter = CppLexer(stripnl=False), HtmlFormatter(nowrap=True)
     lines = []
     for line in printable(patch).removesuffix("\n").split("\n"):
         if line.startswith(("--- a/", "+++ b/", '--- "a/', '+++ "b/')):
             lines.append(_DiffLine("file", "", line))
+            is_fortran = re.search(r'\.(f|for|ftn|fpp|f\d\d)["\t]*$', line, re.IGNORECASE)
+            lexer = (FortranLexer if is_fortran else CppLexer)(stripnl=False)
         elif line[:1] in _LINE_KINDS:
             # Pygments escapes the text that it highlights.
             code = Markup(highlight(line[1:], lexer, formatter).replace("\n", ""))

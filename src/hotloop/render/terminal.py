@@ -14,14 +14,25 @@ from hotloop.report import DoctorReport, LoopReport, OptimizeReport
 
 _MAX_WIDTH = 100
 _LABEL_WIDTH = 10
+_MOST_IN_FULL = 8
+"""Further loops get a line or two here, and the rest on the page."""
 _STATUS_STYLES = {"optimized": "green", "unchanged": "", "refused": "yellow", "skipped": "dim"}
 
 
 def print_optimize(report: OptimizeReport, console: Console, page: Path | None = None) -> None:
     """`page` is where the same report was written as HTML."""
-    for loop in report.loops:
+    for number, loop in enumerate(report.loops):
+        console.print(end="\n" * (number <= _MOST_IN_FULL))
+        _print_loop(console, loop, in_full=number < _MOST_IN_FULL)
+    for one in report.adjustments:
         console.print()
-        _print_loop(console, loop)
+        where = (printable(f"{one.file}:{one.line}"), "bold")
+        _print_line(console, Text.assemble(where, printable(f" in {one.function}()")))
+        _print_facts(console, [Fact("Change", one.description)])
+    if report.mpi:
+        console.print()
+        _print_line(console, Text(wording.mpi_headline(report.mpi), "bold"))
+        _print_facts(console, wording.mpi_facts(report.mpi))
     console.print()
     style = "bold green" if report.outcome == "patched" else "bold"
     for line in _wrapped(console, report.summary, indent=0):
@@ -49,7 +60,7 @@ def print_doctor(report: DoctorReport, console: Console) -> None:
         _print_line(console, Text("hotloop cannot run until the required tools are here.", "bold"))
 
 
-def _print_loop(console: Console, loop: LoopReport) -> None:
+def _print_loop(console: Console, loop: LoopReport, in_full: bool) -> None:
     where = Text.assemble(
         (printable(wording.place(loop)), "bold"), printable(f" in {loop.function}()")
     )
@@ -58,7 +69,7 @@ def _print_loop(console: Console, loop: LoopReport) -> None:
     )
     fits = where.cell_len + verdict.cell_len <= _width(console)
     _print_line(console, Text("" if fits else "\n").join([where, verdict]))
-    _print_facts(console, wording.loop_facts(loop))
+    _print_facts(console, wording.loop_facts(loop) if in_full else [Fact("", wording.gist(loop))])
 
 
 def _print_facts(console: Console, facts: Iterable[Fact]) -> None:

@@ -1,12 +1,18 @@
 """The words and number formats that the terminal and the page share."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hotloop.report import CheckReport, LoopReport, OptimizeReport, Speedup, Target
+from hotloop.report import CheckReport, LoopReport, MpiReport, OptimizeReport, Speedup, Target
 from hotloop.report.base import Figures
 
 UNKNOWN = "unknown"
+_MOST_NAMES = 10
+_BY_CLOCK = (
+    "The program sets its amount of work by the clock, so it was judged by time per call: each "
+    "run was given the same clock readings. With the patch it will do more in the same time."
+)
 
 
 @dataclass(frozen=True)
@@ -64,13 +70,18 @@ def interval(speedup: Speedup) -> str:
     return f"interval {factor(speedup.low)} to {factor(speedup.high)}"
 
 
+def title(target: Target) -> str:
+    return target.run or " ".join(target.files)
+
+
 def subject(target: Target) -> str:
     """What the times and speedups are of."""
     return f"{target.function}()" if target.function else "the whole program"
 
 
 def loop_facts(loop: LoopReport) -> list[Fact]:
-    facts = [Fact("Why", loop.reason)]
+    facts = [Fact("Arrays", _listed(loop.arrays))] if loop.arrays else []
+    facts.append(Fact("Why", loop.reason))
     facts += [Fact("Change", rewrite.description) for rewrite in loop.rewrites]
     facts += [Fact("Guard", guard) for guard in loop.guards]
     for obstacle in loop.obstacles:
@@ -85,6 +96,39 @@ def loop_facts(loop: LoopReport) -> list[Fact]:
         gain = f"{factor(loop.reassociate_speedup)}{origin(loop, 'reassociate_speedup')}"
         hint = f"With --reassociate this loop would reach {gain}, but would round differently."
         facts.append(Fact("Hint", hint))
+    return facts
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
+
+
+def gist(loop: LoopReport) -> str:
+    """A few words instead of `loop_facts`."""
+    if loop.status != "optimized":
+        return loop.reason
+    steps = ", ".join(dict.fromkeys(one.id.replace("_", " ") for one in loop.rewrites))
+    return f"{factor(loop.speedup)} for this loop alone{origin(loop, 'speedup')}: {steps}."
+
+
+def mpi_headline(mpi: MpiReport) -> str:
+    share = f"{percent(mpi.mpi_share)} of the time{origin(mpi, 'mpi_share')}"
+    return f"MPI calls on {counted(len(mpi.ranks), 'rank')}: {share}"
+
+
+def mpi_facts(mpi: MpiReport) -> list[Fact]:
+    """Of many ranks, only the busiest and the idlest are shown."""
+    ranks = sorted(mpi.ranks, key=lambda rank: -(rank.compute_s or 0))
+    shown = mpi.ranks if len(ranks) <= 8 else [*ranks[:3], *ranks[-3:]]
+    facts = [
+        Fact(f"Rank {one.rank}", f"{seconds(one.compute_s)} computing, {seconds(one.mpi_s)} in MPI")
+        for one in shown
+    ]
+    facts.append(Fact("Imbalance", f"the busiest rank computes {factor(mpi.imbalance)} the mean"))
+    for call in mpi.calls:
+        where = f"{call.name} at {call.file}:{call.line}, {percent(call.time_share)} of the time."
+        facts.append(Fact("Call", f"{where} {call.advice}".strip()))
     return facts
 
 
@@ -111,8 +155,12 @@ def evidence_facts(report: OptimizeReport) -> list[Fact]:
         if report.rounds:
             basis += f", {counted(report.rounds, 'round')}"
         facts.append(Fact("Time", f"{times} for {subject(report.target)} ({basis})"))
+    if report.goes_by_clock:
+        facts.append(Fact("Clock", _BY_CLOCK))
     if report.check is not None:
         facts += [Fact("Check", sentence) for sentence in _check(report.check)]
+    if report.adjustments:
+        facts.append(Fact("Check", "With the changed allocations it prints and writes the same."))
     return facts + [Fact("Note", note) for note in report.notes]
 
 
@@ -129,16 +177,22 @@ def patch_facts(report: OptimizeReport) -> list[Fact]:
         facts = [Fact("Patch", report.patch), Fact("Apply", apply, is_command=True)]
     if report.build_flags:
         flags = shlex.join(report.build_flags)
-        facts.append(Fact("Build", f"Add {flags} when you compile and link."))
+        facts.append(
+            Fact("Build", report.build_advice or f"Add {flags} when you compile and link.")
+        )
     return facts
 
 
 def target_facts(target: Target) -> list[Fact]:
-    return [
+    loose = [
         Fact("Sources", shlex.join(target.files)),
-        Fact("Arguments", shlex.join(target.arguments) or "none"),
-        Fact("Compiler", target.compiler or UNKNOWN),
         Fact("Flags", shlex.join(target.cflags) or "none"),
+    ]
+    arguments = Fact("Arguments", shlex.join(target.arguments) or "none")
+    return [
+        *([Fact("Build", target.build)] if target.build else loose),
+        Fact("Run", target.run) if target.run else arguments,
+        Fact("Compiler", target.compiler or UNKNOWN),
         Fact("Processor", target.cpu or UNKNOWN),
         Fact("Threads", str(target.threads)),
         Fact("Rounding", "may change (--reassociate)" if target.reassociate else "must not change"),

@@ -2,7 +2,9 @@
 
 from hotloop.report.base import FORMAT_VERSION, Origin, Report
 from hotloop.report.doctor import DoctorReport, ToolReport
+from hotloop.report.mpi import MpiCallReport, MpiReport, RankReport
 from hotloop.report.optimize import (
+    AdjustmentReport,
     CandidateReport,
     CheckReport,
     LoopReport,
@@ -18,15 +20,19 @@ from hotloop.report.storage import load, save, to_json, write_atomically
 
 __all__ = [
     "FORMAT_VERSION",
+    "AdjustmentReport",
     "CandidateReport",
     "CheckReport",
     "DoctorReport",
     "LoopReport",
     "LoopStatus",
+    "MpiCallReport",
+    "MpiReport",
     "Obstacle",
     "OptimizeReport",
     "Origin",
     "Outcome",
+    "RankReport",
     "Report",
     "RewriteReport",
     "Speedup",

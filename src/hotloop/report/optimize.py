@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from hotloop.report.base import Figures, Origin, Record, Report
+from hotloop.report.mpi import MpiReport
 
 Outcome = Literal["patched", "nothing_to_gain", "refused", "failed_check", "too_short"]
 
@@ -27,6 +28,9 @@ class Target(Record):
     reassociate: bool = False
     compiler: str | None = None
     cpu: str | None = None
+    build: str | None = None
+    run: str | None = None
+    ranks: int = 1
 
 
 class Speedup(Figures):
@@ -84,6 +88,9 @@ class LoopReport(Figures):
     """Where the loop is written, even if it was inlined elsewhere."""
     time_share: Annotated[float | None, Origin.SAMPLED] = None
     """From 0 to 1, without the loops of its callees."""
+    described_share: Annotated[float | None, Origin.SAMPLED] = None
+    """The part of `time_share` that lies in loops whose every statement was understood."""
+    arrays: Sequence[str] = Field(default_factory=list)
     status: LoopStatus
     reason: str
     """Why it was changed, or why not."""
@@ -96,6 +103,14 @@ class LoopReport(Figures):
     reassociate_speedup: Measured = None
     """What the nest would reach with `--reassociate`, where that flag would help."""
     candidates: Sequence[CandidateReport] = Field(default_factory=list)
+
+
+class AdjustmentReport(RewriteReport):
+    """A change outside the loops."""
+
+    file: str
+    line: int
+    function: str
 
 
 class OptimizeReport(Report, Figures):
@@ -114,6 +129,10 @@ class OptimizeReport(Report, Figures):
     applied: bool = False
     build_flags: Sequence[str] = Field(default_factory=list)
     """What the patch needs on top of `target.cflags`."""
+    build_advice: str = ""
+    """Where those flags go."""
+    goes_by_clock: bool = False
+    """Whether the program sets its own amount of work by the clock. Times are for equal work."""
     speedup: Speedup = Field(default_factory=Speedup)
     speedup_one_thread: Speedup = Field(default_factory=Speedup)
     baseline_s: Measured = None
@@ -123,3 +142,5 @@ class OptimizeReport(Report, Figures):
     check: CheckReport | None = None
     notes: Sequence[str] = Field(default_factory=list)
     loops: Sequence[LoopReport] = Field(default_factory=list)
+    adjustments: Sequence[AdjustmentReport] = Field(default_factory=list)
+    mpi: MpiReport | None = None

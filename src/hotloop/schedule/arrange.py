@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from hotloop.analysis.model import Model
+from hotloop.analysis.outputs import temporary_arrays
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.strides import deepest, loop_name
 from hotloop.ir.schedule import Item, Leaf, Sweep, is_innermost, is_skewed, nested, perfect_chain
@@ -12,8 +13,11 @@ from hotloop.schedule import kernels
 from hotloop.schedule.concurrency import with_threads, with_vectors
 from hotloop.schedule.notes import Notes, Rewrite
 from hotloop.schedule.recipe import Recipe
+from hotloop.schedule.tails import TailSplitter, with_terms_apart
+from hotloop.transforms.contract import contract
 from hotloop.transforms.distribute import distribute
 from hotloop.transforms.fuse import fuse
+from hotloop.transforms.hoist import hoist
 from hotloop.transforms.skew import as_perfect_nest, permutable_band
 from hotloop.transforms.split import split_at_pivots
 from hotloop.transforms.tile import strips, tile
@@ -37,6 +41,14 @@ def arrange(model: Model, recipe: Recipe, notes: Notes) -> tuple[Model, tuple[It
             Rewrite.SPLIT_INDEX_SET,
             "split loops around the one iteration that all the others depend on",
         )
+    if recipe.hoist:
+        hoisted = hoist(model)
+        if isinstance(hoisted, Refusal):
+            return None
+        model = hoisted
+        notes.did(Rewrite.HOIST, "worked out values that several iterations share only once")
+    if recipe.tail:
+        model = with_terms_apart(model)
     scope, arranger, order = Scope.of(model), _Arranger(recipe, notes), model.order
     if recipe.fuse:
         order = arranger.fused(scope, order)
@@ -49,11 +61,32 @@ def arrange(model: Model, recipe: Recipe, notes: Notes) -> tuple[Model, tuple[It
         return None
     if recipe.shape in _PURPOSE and not notes.has(_PURPOSE[recipe.shape]):
         return None
+    if recipe.tail:
+        splitter = TailSplitter(model, recipe.tail, recipe.threads, notes)
+        order, model = splitter.split(scope, order), splitter.model
+        if not notes.has(Rewrite.SPLIT_SERIAL_PART):
+            return None
     if recipe.threads:
         order = with_threads(scope, order, recipe.reassociate, notes)
     if recipe.vector:
         order = with_vectors(scope, order, recipe.reassociate, notes)
+    if recipe.shape in ("keep", "reorder") and not recipe.tail:
+        order = _contracted(scope, order, notes)
     return (model, order) if notes.steps else None
+
+
+def _contracted(scope: Scope, items: tuple[Item, ...], notes: Notes) -> tuple[Item, ...]:
+    result: list[Item] = []
+    for item in items if temporary_arrays(scope.model) else ():
+        if isinstance(item, Leaf):
+            result.append(item)
+        elif is_innermost(item):
+            result.append(sweep := contract(scope, item))
+            for array in sweep.contracted:
+                notes.did(Rewrite.CONTRACT, f"kept `{array.text}` in a scalar instead of an array")
+        else:
+            result.append(replace(item, body=_contracted(scope.inside(item), item.body, notes)))
+    return tuple(result) or items
 
 
 class _Arranger:
@@ -78,7 +111,7 @@ class _Arranger:
                     Rewrite.FUSE,
                     "fused neighbouring loops, so that they share one pass over memory",
                 )
-                result[-1] = joined
+                result[-1] = self._fused_inside(scope, joined)
             else:
                 result.append(loop)
         if self._notes.has(Rewrite.FUSE):
@@ -89,6 +122,19 @@ class _Arranger:
             else replace(item, body=self.fused(scope.inside(item), item.body))
             for item in result
         )
+
+    def _fused_inside(self, scope: Scope, sweep: Sweep) -> Sweep:
+        """A temporary array becomes a scalar only if the inner loops are fused as well."""
+        if not temporary_arrays(scope.model) or len(sweep.body) != 2:
+            return sweep
+        first, second = sweep.body
+        if not (isinstance(first, Sweep) and isinstance(second, Sweep)):
+            return sweep
+        inside = scope.inside(sweep)
+        joined = fuse(inside, first, second)
+        if isinstance(joined, Refusal) or inside.carried_by(joined):
+            return sweep
+        return replace(sweep, body=(self._fused_inside(inside, joined),))
 
     def band_tiled(self, scope: Scope, items: tuple[Item, ...]) -> tuple[Item, ...]:
         return tuple(

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from hotloop.analysis import sets
 from hotloop.analysis.model import Model
-from hotloop.emit.c.nest import Replacement, print_nest
 from hotloop.emit.loops.scan import make_loops
+from hotloop.emit.printers import printer_for
 from hotloop.ir.code import Code, Declare, walk_code
+from hotloop.ir.replacement import Replacement
+from hotloop.ir.schedule import Item
 from hotloop.ir.source import Refusal
 from hotloop.schedule.arrange import arrange
+from hotloop.schedule.in_place import directives_for
 from hotloop.schedule.notes import Done, Notes, Rewrite, headline
 from hotloop.schedule.recipe import Recipe
 
@@ -22,20 +25,18 @@ class Candidate:
     recipe: Recipe
     steps: tuple[Done, ...]
     replacement: Replacement
+    model: Model
+    """With the guard that this version needs."""
+    length: int
+    """The lines that it adds."""
 
     @property
     def reorders_sums(self) -> bool:
         return any(step.id is Rewrite.REASSOCIATE for step in self.steps)
 
     @property
-    def length(self) -> int:
-        return sum(
-            text.count("\n") + 1 for text in (self.replacement.text, *self.replacement.definitions)
-        )
-
-    @property
     def description(self) -> str:
-        sizes = self.recipe.band_tiles + self.recipe.sizes
+        sizes = self.recipe.band_tiles + self.recipe.sizes + (self.recipe.tail or ())
         return headline(self.steps) + (f" ({', '.join(map(str, sizes))})" if sizes else "")
 
 
@@ -60,18 +61,47 @@ class Proposer:
         if not arranged or isinstance(arranged, Refusal) or not self._is_new(repr(arranged[1])):
             return None
         model, order = arranged
+        printed = self._in_place(model, order, recipe, notes)
+        printed = printed or self._as_new_loops(model, order, recipe, notes)
+        if printed is None:
+            return None
+        return Candidate(recipe, tuple(notes.steps), printed, model, _added_lines(model, printed))
+
+    def _in_place(
+        self, model: Model, order: tuple[Item, ...], recipe: Recipe, notes: Notes
+    ) -> Replacement | None:
+        def task() -> Replacement | Refusal | None:
+            found = directives_for(model, order, recipe.reassociate)
+            printer = printer_for(model.nest)
+            return printer.print_in_place(model, found, _summary(model, notes)) if found else None
+
+        printed = sets.within_limit(task, model.nest.span.line)
+        return None if isinstance(printed, Refusal) else printed
+
+    def _as_new_loops(
+        self, model: Model, order: tuple[Item, ...], recipe: Recipe, notes: Notes
+    ) -> Replacement | None:
         code = notes.unless_refused(make_loops(model, order, recipe.reassociate))
         if not code:
             return None
         _note_buffers(code, notes)
-        is_exact = not notes.has(Rewrite.REASSOCIATE)
-        promise = (
-            "each value is computed as before" if is_exact else "sums are taken in another order"
-        )
-        printed = notes.unless_refused(
-            print_nest(model, code, f"{headline(notes.steps)}; {promise}.")
-        )
-        return Candidate(recipe, tuple(notes.steps), printed) if printed else None
+        printer = printer_for(model.nest)
+        return notes.unless_refused(printer.print_nest(model, code, _summary(model, notes)))
+
+
+def _added_lines(model: Model, new: Replacement) -> int:
+    nest = model.nest
+    old = set(nest.file.text(nest.span.start, nest.span.end).splitlines())
+    lines = (line for text in (new.text, *new.definitions) for line in text.splitlines())
+    return sum(line not in old for line in lines)
+
+
+def _summary(model: Model, notes: Notes) -> str:
+    is_exact = not notes.has(Rewrite.REASSOCIATE)
+    promise = "each value is computed as before" if is_exact else "sums are taken in another order"
+    # Fortran forbids overlapping arguments anyway.
+    relies = model.relies_on_callers and not model.nest.dialect.is_fortran
+    return f"{headline(notes.steps)}; {promise}.{' Callers pass separate arrays.' * relies}"
 
 
 def best(ratios: Mapping[Candidate, float]) -> Candidate | None:

@@ -30,7 +30,12 @@ def with_threads(
     """Threads go as far out as they can, since each start and barrier costs microseconds."""
     result: list[Item] = []
     for item in items:
-        if isinstance(item, Leaf) or item.most_trips or not _has_much_work(scope, item):
+        if (
+            isinstance(item, Leaf)
+            or item.most_trips
+            or item.threaded
+            or not _has_much_work(scope, item)
+        ):
             result.append(item)
             continue
         shared = (
@@ -51,7 +56,7 @@ def _has_much_work(scope: Scope, sweep: Sweep) -> bool:
     action = deepest(scope.model, sweep)[0]
     depth = action.depth + action.has_loop
     most = max(other.depth + other.has_loop for other in scope.model.actions)
-    return depth == most or depth - len(scope.outer) >= 2
+    return depth == most or scope.model.nest.team is not None or depth - len(scope.outer) >= 2
 
 
 def _threaded(scope: Scope, sweep: Sweep, reassociate: bool, notes: Notes) -> Sweep | None:
@@ -121,5 +126,5 @@ def _is_mostly_contiguous(scope: Scope, sweep: Sweep) -> bool:
 
 
 def _note_reductions(scope: Scope, sweep: Sweep, notes: Notes) -> None:
-    for dependence in scope.carried_by(sweep):
+    for dependence in scope.conflicts(sweep, reassociate=False):
         notes.did(Rewrite.REASSOCIATE, f"accumulated `{dependence.variable.text}` in another order")

@@ -14,7 +14,10 @@ class Rewrite(StrEnum):
     """The values appear in reports, so they never change."""
 
     SPLIT_INDEX_SET = auto()
+    HOIST = auto()
+    SPLIT_SERIAL_PART = auto()
     FUSE = auto()
+    CONTRACT = auto()
     STRIP_MINE = auto()
     DISTRIBUTE = auto()
     EXPAND_SCALAR = auto()
@@ -26,10 +29,13 @@ class Rewrite(StrEnum):
     VECTORIZE = auto()
     PARALLELIZE = auto()
     REASSOCIATE = auto()
+    MOVE_ALLOCATION = auto()
 
 
 _HEADLINES = {
     Rewrite.SPLIT_INDEX_SET: "split",
+    Rewrite.HOIST: "invariants hoisted",
+    Rewrite.SPLIT_SERIAL_PART: "serial part split off",
     Rewrite.FUSE: "fused",
     Rewrite.DISTRIBUTE: "distributed",
     Rewrite.INTERCHANGE: "interchanged",

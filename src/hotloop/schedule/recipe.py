@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from hotloop.analysis.dependences import Dependence
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
+from hotloop.analysis.strides import is_streaming
 from hotloop.ir.schedule import Sweep
 from hotloop.machine.host import Host
 
@@ -13,6 +15,13 @@ Shape = Literal["keep", "reorder", "strip", "tile", "jam", "block"]
 Spread = Literal["loops", "statements"]
 
 _USUAL_L1, _USUAL_L2 = 32 << 10, 512 << 10
+
+
+class Tail(NamedTuple):
+    """The strip after which the serial part runs. Several rows must each fit in `width`."""
+
+    rows: int
+    width: int
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class Recipe:
     """Tile sizes for the outermost loops once they are skewed: time tiling, for a stencil."""
     fuse: bool = False
     split: bool = False
+    hoist: bool = False
+    tail: Tail | None = None
     vector: bool = True
     threads: bool = False
     reassociate: bool = False
@@ -37,7 +48,12 @@ class Recipe:
 def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) -> list[Recipe]:
     """One or two of each kind, the likeliest winners first, so that the rest are cut off early."""
     depth = max(action.depth for action in model.actions)
-    recipes = [Recipe("keep", split=True)]
+    recipes = [Recipe("keep", split=True), Recipe("reorder", hoist=True)]
+    if is_streaming(model):
+        recipes += [Recipe("keep"), Recipe("keep", vector=False)]
+    if any(map(_holds_up_a_nest, model.dependences)):
+        tails = [Tail(16, 520), Tail(4, 2056)] * (depth > 1) + [Tail(1, 2048), Tail(1, 256)]
+        recipes += [Recipe("keep", tail=tail) for tail in tails]
     if depth >= 3:
         rows, columns = _register_blocks(model, host)[0]
         # The panel that the blocks share takes up to half of the first-level cache.
@@ -69,13 +85,24 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
         Recipe("reorder", spread="statements"),
     ]
     if len(model.nest.body) > 1:
-        recipes = [replace(recipe, fuse=True) for recipe in recipes if not recipe.band_tiles]
+        recipes = [replace(one, fuse=True) for one in recipes if not (one.band_tiles or one.tail)]
     recipes = [replace(recipe, reassociate=reassociate) for recipe in recipes]
     if not threads:
         return recipes
     # Threads cost more than they give on a short nest, so the plain kinds also go without.
     serial = [r for r in recipes if r.shape in ("keep", "reorder", "jam") and not r.band_tiles]
     return [replace(recipe, threads=True) for recipe in recipes] + serial
+
+
+def _holds_up_a_nest(dependence: Dependence) -> bool:
+    """Whether it is a scatter, or runs through a scalar for longer than one innermost loop."""
+    action = dependence.target
+    return action is dependence.source and any(
+        None in one.subscripts
+        or (not one.subscripts and len(one.location) < max(1, action.depth - 1))
+        for one in action.accesses
+        if one.variable == dependence.variable
+    )
 
 
 def neighbours(recipe: Recipe, model: Model, host: Host) -> Iterator[Recipe]:
@@ -92,7 +119,11 @@ def neighbours(recipe: Recipe, model: Model, host: Host) -> Iterator[Recipe]:
         for sizes in _scaled(recipe.sizes):
             if recipe.shape != "jam" or sizes[0] <= 16:
                 yield replace(recipe, sizes=sizes)
+        if recipe.tail and recipe.tail.rows > 1:
+            for rows in 2 * recipe.tail.rows, max(2, recipe.tail.rows // 2):
+                yield replace(recipe, tail=recipe.tail._replace(rows=rows))
         yield replace(recipe, vector=not recipe.vector)
+        yield replace(recipe, hoist=True)
     yield replace(recipe, threads=False)
 
 

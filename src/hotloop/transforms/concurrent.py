@@ -10,12 +10,12 @@ from hotloop.ir.source import Refusal
 
 def parallelize(scope: Scope, sweep: Sweep, reassociate: bool = False) -> Sweep | Refusal:
     """for i: ...   ->   #pragma omp parallel for"""
-    if scope.model.nest.in_parallel_region:
+    if scope.model.nest.in_parallel_region and not scope.model.nest.team:
         return Refusal("it already runs inside a parallel region", scope.line(sweep))
     around = (*scope.outer, *(item for item in walk_items([sweep]) if isinstance(item, Sweep)))
     if sweep.unrolled_from or any(loop.threaded for loop in around):
         return Refusal("it is unrolled, or another loop has the threads", scope.line(sweep))
-    return _obstacle(scope, sweep, reassociate, "threads") or replace(sweep, threaded=True)
+    return _unless_broken(scope, replace(sweep, threaded=True), reassociate, "threads")
 
 
 def vectorize(scope: Scope, sweep: Sweep, reassociate: bool = False) -> Sweep | Refusal:
@@ -24,12 +24,12 @@ def vectorize(scope: Scope, sweep: Sweep, reassociate: bool = False) -> Sweep | 
     is_flat = (is_innermost(sweep) and not sweep.unrolled_from) or unrolled_block(sweep)
     if not is_flat or any(isinstance(node, Loop | Jump) for node in nodes):
         return Refusal("only an innermost loop is vectorised", scope.line(sweep))
-    return _obstacle(scope, sweep, reassociate, "vectors") or replace(sweep, vector=True)
+    return _unless_broken(scope, replace(sweep, vector=True), reassociate, "vectors")
 
 
-def _obstacle(scope: Scope, sweep: Sweep, reassociate: bool, means: str) -> Refusal | None:
-    carried = sorted(scope.carried_by(sweep), key=lambda dependence: bool(dependence.reduction))
-    if carried and not (reassociate and carried[0].reduction):
-        remedy = "pass --reassociate to allow another order" if carried[0].reduction else ""
-        return carried[0].refusal(f"its iterations cannot be shared out to {means}", remedy)
-    return None
+def _unless_broken(scope: Scope, sweep: Sweep, reassociate: bool, means: str) -> Sweep | Refusal:
+    broken = sorted(scope.conflicts(sweep, reassociate), key=lambda one: bool(one.reduction))
+    if not broken:
+        return sweep
+    remedy = "pass --reassociate to allow another order" if broken[0].reduction else ""
+    return broken[0].refusal(f"its iterations cannot be shared out to {means}", remedy)

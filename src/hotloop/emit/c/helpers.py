@@ -34,12 +34,15 @@ static void hotloop_add(struct hotloop_ranges *all_, uintptr_t start_, uintptr_t
 \t\tall_->at_ = (struct hotloop_range *)more_;
 \t\tall_->room_ = 2 * all_->room_ + 64;
 \t}
-\tall_->at_[all_->count_++] = (struct hotloop_range){start_, end_, kind_};
+\tall_->at_[all_->count_].start_ = start_;
+\tall_->at_[all_->count_].end_ = end_;
+\tall_->at_[all_->count_++].kind_ = kind_;
 }
 
 static int hotloop_by_start(const void *a_, const void *b_)
 {
-\tconst struct hotloop_range *x_ = a_, *y_ = b_;
+\tconst struct hotloop_range *x_ = (const struct hotloop_range *)a_;
+\tconst struct hotloop_range *y_ = (const struct hotloop_range *)b_;
 \treturn (x_->start_ > y_->start_) - (x_->start_ < y_->start_);
 }
 

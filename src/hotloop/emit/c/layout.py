@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 
 from hotloop.ir.nest import Loop, Nest, inner_nodes, walk_nodes
 from hotloop.ir.source import SourceFile
@@ -48,7 +49,9 @@ class Layout:
 
     def block(self, header: str, body: list[str], bare: bool = False) -> list[str]:
         # With `-fopenmp-simd`, gcc takes a pragma that it ignores for the whole body.
-        if bare and not any(line.startswith("#pragma omp parallel") for line in body):
+        if bare and not any(
+            line.startswith(("#pragma omp parallel", "#pragma omp for")) for line in body
+        ):
             return [header, *self.indented(body)]
         opening = [header, "{"] if self.brace_on_own_line else [f"{header} {{"]
         return [*(opening if header else ["{"]), *self.indented(body), "}"]
@@ -77,6 +80,14 @@ def without_comments(text: str) -> str:
     joined = re.sub(r"\\\r?\n", "", text)
     pattern = r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|/\*.*?\*/|//[^\n]*"""
     return re.sub(pattern, lambda found: found[1] or " ", joined, flags=re.DOTALL)
+
+
+def is_balanced(text: str) -> bool:
+    """Whether it closes just the blocks that it opens."""
+    depths = list(
+        accumulate(1 if b == "{" else -1 for b in re.findall("[{}]", without_comments(text)))
+    )
+    return not depths or (min(depths) >= 0 and depths[-1] == 0)
 
 
 def relative_lines(text: str, margin: str) -> list[str]:

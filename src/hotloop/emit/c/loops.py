@@ -5,11 +5,33 @@ from collections.abc import Iterator, Sequence
 from typing import assert_never
 
 from hotloop.analysis.accesses import has_continue
-from hotloop.emit.c.layout import LINE_WIDTH, Layout, indentation, line_prefix, relative_lines
+from hotloop.emit.c.layout import (
+    LINE_WIDTH,
+    Layout,
+    indentation,
+    is_balanced,
+    line_prefix,
+    relative_lines,
+)
 from hotloop.emit.c.names import INT, LONG, Local, Names
-from hotloop.emit.c.statements import declarator, word
+from hotloop.emit.c.pragmas import loop_pragma
+from hotloop.emit.c.statements import Wording, declarator, word, word_part
 from hotloop.emit.loops.state import UnprintableError
-from hotloop.ir.code import Advance, Buffer, Code, Copy, Declare, For, If, Let, Run, walk_code
+from hotloop.ir.code import (
+    Advance,
+    Buffer,
+    Code,
+    Copy,
+    Declare,
+    Evaluate,
+    For,
+    If,
+    InOrder,
+    Let,
+    Observe,
+    Run,
+    walk_code,
+)
 from hotloop.ir.expressions import Reference, walk_expression
 from hotloop.ir.index import Extreme, Index, extreme
 from hotloop.ir.nest import Declaration, Loop, Nest, Node, own_expressions, walk_nodes
@@ -17,8 +39,12 @@ from hotloop.ir.variables import Role, Storage, Variable
 
 
 class LoopPrinter:
-    def __init__(self, nest: Nest, layout: Layout, code: Sequence[Code]) -> None:
+    def __init__(
+        self, nest: Nest, layout: Layout, code: Sequence[Code], own_counters: bool = False
+    ) -> None:
         self._nest, self._layout = nest, layout
+        # A team would share the user's counters.
+        self._own_counters = own_counters or nest.team is not None
         moved = list({id(one.node): one.node for one in _runs(code)}.values())
         inner = [node for whole in moved for node in walk_nodes([whole])]
         self._reserved = (
@@ -45,6 +71,17 @@ class LoopPrinter:
                         lines.append(f"{declarator(buffer, names)};")
                 case Run():
                     lines += self._run(code, names, defined, merged)
+                case Evaluate(target, part, within):
+                    wording = word_part(within, part, names)
+                    text = _enclosed(f"{names.place(target)} = ", wording.lines, ";")
+                    lines += self._with_temporaries(wording, text, names, defined)
+                case Observe(output, element, within):
+                    wording = word_part(within, element, names)
+                    text = _enclosed(f"HOTLOOP_VISIT({output}, &(", wording.lines, "), 1);")
+                    lines += self._with_temporaries(wording, text, names, defined)
+                case InOrder(body):
+                    block = self._layout.block("", self.lines(body, names))
+                    lines += ["#pragma omp ordered", *block]
                 case For():
                     lines += self._for(code, names)
                 case If((), then):
@@ -75,9 +112,21 @@ class LoopPrinter:
         before, after = self._comments.pop(id(run.node), ([], ""))
         lines = [*before, *wording.lines[:-1], wording.lines[-1] + after]
         if has_continue(run.node):
+            if not is_balanced("\n".join(wording.lines)):
+                raise UnprintableError("a `continue` stands in a block of its own")
             # What follows in the new loop must not be skipped.
             *block, end = self._layout.block("do", lines)
             lines = [*block, f"{end} while (0);"]
+        return self._with_temporaries(wording, lines, names, defined, declares)
+
+    def _with_temporaries(
+        self,
+        wording: Wording,
+        lines: list[str],
+        names: Names,
+        defined: dict[str, str],
+        declares: bool = False,
+    ) -> list[str]:
         needed = wording.definitions
         if any(name in names.buffers.values() for name in needed):
             raise UnprintableError("two variables of one name would meet")
@@ -145,7 +194,9 @@ class LoopPrinter:
             and (own.type.size == 8 or all(self._is_plain(b) for b in (loop.first, loop.last)))
         )
         is_ours = not own.declared_inside and not own.live_after and own.storage is Storage.PRIVATE
-        return Local(name, own.type if keeps_type else LONG), is_free and keeps_type and is_ours
+        return Local(
+            name, own.type if keeps_type else LONG
+        ), is_free and keeps_type and is_ours and not self._own_counters
 
     def _is_plain(self, bound: Index) -> bool:
         """Whether it fits an `int`, as the user's counter did: a sum of variables might not."""
@@ -180,7 +231,13 @@ def _is_simple(codes: Sequence[Code], lines: Sequence[str]) -> bool:
 
 
 def _runs(codes: Sequence[Code]) -> Iterator[Run]:
-    return (code for code in walk_code(codes) if isinstance(code, Run))
+    for code in walk_code(codes):
+        if isinstance(code, Run | Evaluate | Observe):
+            yield code if isinstance(code, Run) else code.within
+
+
+def _enclosed(before: str, lines: Sequence[str], after: str) -> list[str]:
+    return (before + "\n".join(lines) + after).split("\n")
 
 
 def _mentions(node: Node) -> Iterator[Variable]:
@@ -214,16 +271,9 @@ def _starts_with_its_declaration(buffer: Buffer, rest: Sequence[Code]) -> bool:
 def _pragma(loop: For, private: list[str], names: Names) -> list[str]:
     if loop.unrolled:
         return [f"#pragma GCC unroll {loop.last.constant + 1}"]
-    clauses = [f"reduction({operator}:{names.place(place)})" for operator, place in loop.reductions]
-    if private and (loop.threads or loop.vector):
-        clauses.insert(0, f"private({', '.join(private)})")
-    if threads := loop.threads:
-        clauses += ["schedule(dynamic)"] if threads.uneven else []
-        if threads.trips and threads.least:
-            clauses.append(f"if(parallel: {names.product(threads.trips)} > {threads.least})")
-        return [" ".join(["#pragma omp parallel for", *["simd"] * loop.vector, *clauses])]
-    if loop.vector:
-        return [" ".join(["#pragma omp simd", *clauses])]
+    if loop.threads or loop.vector:
+        sums = [(operator, names.place(place)) for operator, place in loop.reductions]
+        return loop_pragma(loop.threads, loop.vector, private, sums, names)
     # Left alone, gcc vectorises across the passes and keeps the block in memory.
     return ["#pragma omp simd safelen(1)"] if loop.vector_body and not private else []
 

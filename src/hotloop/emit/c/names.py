@@ -1,5 +1,6 @@
 """The names in force at one place in the new code, and the C for indices over them."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -114,6 +115,8 @@ class Names:
 
     def element(self, variable: Variable, subscripts: tuple[Index, ...]) -> str:
         """With fewer subscripts than axes, this gives a pointer in the variable's table."""
+        if variable.pattern:
+            return self._following_pattern(variable, subscripts)
         text, row = variable.text, ""
         for axis, subscript in zip(variable.axes, subscripts, strict=False):
             offset = self.index(subscript)
@@ -129,6 +132,18 @@ class Names:
             else:
                 text, row = f"{text}[{offset}]{axis.member}", ""
         return text
+
+    def _following_pattern(self, variable: Variable, subscripts: tuple[Index, ...]) -> str:
+        pattern = variable.pattern
+        if len(subscripts) < len(variable.axes):
+            pattern = re.split(rf"(?<=\{{{len(subscripts) - 1}\}}[\])])", pattern)[0]
+
+        def subscript(place: re.Match[str]) -> str:
+            text = self.index(subscripts[int(place[1])])
+            around = pattern[: place.start()].rstrip()[-1], pattern[place.end()]
+            return text if around[0] in "[(," and around[1] in "])," else as_operand(text)
+
+        return re.sub(r"\{(\d+)\}", subscript, pattern)
 
     def _comparison(self, value: Index, is_equality: bool) -> str:
         if is_equality and (multiple := as_multiple(Zero(value))):

@@ -1,21 +1,22 @@
 """The text that replaces a nest: a comment, the guard, the new loops, and the original ones."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from hotloop.analysis import sets
-from hotloop.analysis.footprints import Footprint
 from hotloop.analysis.model import Model
 from hotloop.emit.c.helpers import definitions_for
 from hotloop.emit.c.layout import LINE_WIDTH, Layout, line_prefix, relative_lines
 from hotloop.emit.c.loops import LoopPrinter
-from hotloop.emit.c.memory import apart_tests, range_lines, visit_lines
+from hotloop.emit.c.memory import apart_tests, range_lines
 from hotloop.emit.c.names import Names
 from hotloop.emit.loops.state import UnprintableError
 from hotloop.ir.code import Code, For, flags_for, walk_code
+from hotloop.ir.index import Condition
+from hotloop.ir.nest import Nest
 from hotloop.ir.replacement import Replacement
-from hotloop.ir.source import Refusal
-from hotloop.ir.variables import Role, Storage, Variable
+from hotloop.ir.source import Refusal, SourceFile, Span
+from hotloop.ir.variables import Role, Variable
 
 _FALLBACK = "/* the original loop */"
 
@@ -27,35 +28,8 @@ def print_nest(model: Model, code: Sequence[Code], summary: str) -> Replacement 
         return Refusal(str(error), model.nest.span.line)
 
 
-def print_visit(model: Model) -> tuple[Replacement, list[Variable], list[Variable]] | Refusal:
-    """Code that shows the check all the memory that the nest may write.
-
-    With it come the variables in that memory, and the local scalars that it writes.
-    """
-    nest = model.nest
-    layout, names = Layout.of(nest), Names(nest)
-    # What is dead afterwards, and partly replaced by copies, may end with another value.
-    copied = {use.variable for action in model.actions for use in action.accesses if use.private}
-    written = [one for one in model.footprints if one.is_written and one.variable not in copied]
-    in_memory = [one for one in written if _is_in_memory(one)]
-    scalars = [one.variable for one in written if not _is_in_memory(one)]
-    scalars += dict.fromkeys(one.counter for one in model.exit_values)
-    try:
-        lines = [
-            line
-            for number, footprint in enumerate(in_memory)
-            for line in visit_lines(footprint, number, model.context, names, layout)
-        ]
-    except UnprintableError as error:
-        return Refusal(str(error), nest.span.line)
-    if model.guard.tests:
-        lines = layout.block(f"if ({names.all_of(model.guard.tests)})", lines)
-    visit = Replacement("\n".join(lines), tuple(map(layout.definition, definitions_for(lines))))
-    return visit, [one.variable for one in in_memory], scalars
-
-
-def _is_in_memory(footprint: Footprint) -> bool:
-    return bool(footprint.variable.axes) or footprint.variable.storage is not Storage.PRIVATE
+def print_tests(nest: Nest, tests: Iterable[Condition]) -> str:
+    return Names(nest).all_of(tests)
 
 
 def _print(model: Model, code: Sequence[Code], summary: str) -> Replacement:
@@ -65,7 +39,7 @@ def _print(model: Model, code: Sequence[Code], summary: str) -> Replacement:
     lines = printer.lines(code, names) + _exit_lines(model, names)
     if model.guard.is_needed:
         lines, is_statement = (
-            _guarded(model, lines, names, layout),
+            guarded(model, lines, names, layout),
             not model.guard.overlaps.with_rows,
         )
     else:
@@ -73,28 +47,32 @@ def _print(model: Model, code: Sequence[Code], summary: str) -> Replacement:
         is_statement = len(code) == 1 and isinstance(code[0], For) and not model.exit_values
         is_statement &= not unused and len(nest.body) == 1
         lines = unused + lines
-    if not is_statement or "//" in lines[-1] or _may_capture_else(model):
+    if nest.team and nest.team.needs_barrier:
+        lines, is_statement = ["#pragma omp barrier", *lines], False
+    if not is_statement or "//" in lines[-1] or is_unbraced_body(nest.file, nest.span):
         lines = layout.block("", lines)
     definitions = tuple(map(layout.definition, definitions_for(lines)))
-    lines.insert(0, f"/* hotloop: {summary} */")
+    text = in_margin(nest, layout, [f"/* hotloop: {summary} */", *lines])
+    flags = flags_for(one for one in walk_code(code) if isinstance(one, For))
+    return Replacement(text, definitions, flags)
+
+
+def in_margin(nest: Nest, layout: Layout, lines: Sequence[str]) -> str:
     # A pragma before the loop may stand further left than the loop does.
     prefix = line_prefix(nest.file, nest.span.start)
     lead = layout.margin[len(prefix) :] if layout.margin.startswith(prefix) else ""
     text = layout.newline.join(layout.margin + line if line else "" for line in lines)
-    flags = flags_for(one for one in walk_code(code) if isinstance(one, For))
-    return Replacement(lead + text[len(layout.margin) :], definitions, flags)
+    return lead + text[len(layout.margin) :]
 
 
-def _may_capture_else(model: Model) -> bool:
-    """Whether the nest is the unbraced body of another statement."""
-    file, span = model.nest.file, model.nest.span
+def is_unbraced_body(file: SourceFile, span: Span) -> bool:
     before = re.sub(
         rb"(?s)/\*.*?\*/|//[^\n]*", b"", file.data[max(0, span.start - 2000) : span.start]
     )
     return bool(re.search(rb"(\)|\belse)\s*$", before))
 
 
-def _guarded(model: Model, fast: list[str], names: Names, layout: Layout) -> list[str]:
+def guarded(model: Model, fast: list[str], names: Names, layout: Layout) -> list[str]:
     nest, guard = model.nest, model.guard
     tests = [names.condition(test) for test in guard.tests]
     tests = _packed(tests) + apart_tests(guard.overlaps, names)

@@ -7,10 +7,10 @@ from hotloop.emit.c.layout import indentation, relative_lines, without_comments
 from hotloop.emit.c.names import Names, as_operand
 from hotloop.emit.loops.state import UnprintableError
 from hotloop.ir.code import Buffer, Place, Run
-from hotloop.ir.expressions import Expression, Reference, children
+from hotloop.ir.expressions import Call, Expression, Operation, Reference, children
 from hotloop.ir.nest import Declaration, own_expressions, walk_nodes
 from hotloop.ir.source import Span
-from hotloop.ir.variables import Step
+from hotloop.ir.variables import Role, Step
 
 
 @dataclass
@@ -42,6 +42,17 @@ def word(run: Run, names: Names, declares: bool) -> Wording:
         text = writer.text(node.span, expressions)
     margin = indentation(names.nest.file, node.span.start)
     return Wording(relative_lines(text, margin), writer.definitions, writer.assigned)
+
+
+def word_part(run: Run, part: Expression, names: Names) -> Wording:
+    """A part of the statement, which must have a span."""
+    assert isinstance(part, Operation | Call | Reference)
+    assert part.span is not None
+    writer = _Writer(run, names)
+    lines = relative_lines(
+        writer.text(part.span, [part]), indentation(names.nest.file, part.span.start)
+    )
+    return Wording(lines, writer.definitions, writer.assigned)
 
 
 def declarator(buffer: Buffer, names: Names) -> str:
@@ -77,6 +88,10 @@ class _Writer:
         return "".join([*pieces, self._file.text(position, span.end)])
 
     def _visit(self, expression: Expression, changes: dict[Span, str], in_subscript: bool) -> None:
+        held = next((place for part, place in self._run.values if part is expression), None)
+        if held and isinstance(expression, Operation | Call) and expression.span:
+            changes[expression.span] = self._names.place(held)
+            return
         if not isinstance(expression, Reference):
             for child in children(expression):
                 self._visit(child, changes, in_subscript)
@@ -87,6 +102,9 @@ class _Writer:
         if expression in self._elements:
             self._change(changes, expression, expression.span, self._elements[expression])
             return
+        if expression.is_implied:
+            self._change(changes, expression, expression.span, self._element(expression))
+            return
         if expression.definition:
             self._define(expression, changes)
         elif variable.key in self._run.counters:
@@ -95,6 +113,18 @@ class _Writer:
             self._change(changes, expression, name_span, self._run.variables[variable.key])
         for operand in expression.operands:
             self._visit(operand, changes, None not in expression.subscripts)
+
+    def _element(self, reference: Reference) -> str:
+        subscripts = [index for index in reference.subscripts if index is not None]
+        counters = frozenset().union(*(index.keys for index in subscripts)) - set(
+            self._run.counters
+        )
+        is_inner = any(self._names.nest.variables[key].role is Role.COUNTER for key in counters)
+        if is_inner or len(subscripts) < len(reference.subscripts):
+            # Its own loop moves whole, and still gives the name its meaning.
+            return reference.variable.text
+        moved = tuple(index.substitute(self._run.counters) for index in subscripts)
+        return self._names.element(reference.variable, moved)
 
     def _counter(self, reference: Reference, in_subscript: bool) -> str:
         """An affine subscript has the same value in `long`; other uses keep the counter's."""

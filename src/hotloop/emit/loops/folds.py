@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from hotloop.analysis.accesses import Access
 from hotloop.analysis.model import Model
-from hotloop.analysis.reductions import reduction_in
 from hotloop.analysis.scope import Scope
 from hotloop.emit.loops.state import State, UnprintableError
 from hotloop.ir.code import Buffer, Place
@@ -32,13 +31,13 @@ def find_folds(model: Model, sweep: Sweep, state: State) -> list[Fold]:
     folds: dict[Fold, None] = {}
     for dependence in Scope.of(model).inside(*state.outer).carried_by(sweep):
         for action in dependence.source, dependence.target:
-            reduction = reduction_in(action.node)
+            reduction = action.reduction
             assert reduction is not None
             access = next(one for one in action.accesses if one.reference == reduction.target)
             folds[Fold(reduction.operator, access)] = None
     for fold in (fold for fold in folds if not fold.access.subscripts):
         for pending in state.pending.values():
-            own = reduction_in(pending.action.node)
+            own = pending.action.reduction
             allowed = (None, *own.references) if own and own.operator == fold.operator else ()
             uses = (one for one in pending.action.accesses if one.storage == fold.access.storage)
             if any(use.reference not in allowed for use in uses):

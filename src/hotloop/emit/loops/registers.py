@@ -51,6 +51,8 @@ def _points(memory: Place, key: str, block: Mapping[str, int]) -> list[str] | No
 
 def _can_move(memory: Place, accesses: Sequence[Access]) -> bool:
     variable = accesses[0].variable
+    if any(access.is_hidden for access in accesses) or not variable.is_addressable:
+        return False
     if not memory.subscripts and variable.storage is Storage.PRIVATE:
         return False
     if variable.axes and any(

@@ -9,19 +9,21 @@ from dataclasses import replace
 from math import prod
 
 from hotloop.analysis import sets
-from hotloop.analysis.actions import Action
 from hotloop.analysis.bounds import Bounds
 from hotloop.analysis.model import Model
+from hotloop.analysis.rebuilding import keeping
+from hotloop.analysis.scatters import address_slice
 from hotloop.analysis.scope import Scope
 from hotloop.emit.loops import registers
 from hotloop.emit.loops.folds import Fold, clauses, find_folds
 from hotloop.emit.loops.hoisting import guarded, hoisted, merged, tests_around
+from hotloop.emit.loops.leaves import leaf_code
 from hotloop.emit.loops.packing import packed
 from hotloop.emit.loops.ranges import Entry, enter, enter_block, named_tile
 from hotloop.emit.loops.state import Panel, Pending, State, UnprintableError
 from hotloop.emit.loops.steady import Stretch, stretches
-from hotloop.emit.loops.storage import declare_privates
-from hotloop.emit.loops.threads import threads_for
+from hotloop.emit.loops.storage import declare_contracted, declare_privates
+from hotloop.emit.loops.threads import collapsed, threads_for
 from hotloop.ir.code import (
     Advance,
     Buffer,
@@ -30,9 +32,8 @@ from hotloop.ir.code import (
     Declare,
     For,
     If,
+    InOrder,
     Let,
-    Place,
-    Run,
     walk_code,
 )
 from hotloop.ir.index import Index
@@ -42,9 +43,11 @@ from hotloop.ir.schedule import (
     Sweep,
     actions_in,
     is_innermost,
+    ordered_tail,
     unrolled_block,
 )
 from hotloop.ir.source import Refusal
+from hotloop.ir.variables import Variable
 
 STACK_BYTES = 256 * 1024
 """What the new local arrays may take, so that they fit on any thread's stack."""
@@ -66,12 +69,44 @@ def make_loops(
         buffers = (one.buffer for one in walk_code(code) if isinstance(one, Declare))
         if sum(prod(b.shape) * _cell_bytes(model, b) for b in buffers if b.shape) > STACK_BYTES:
             return Refusal("its local copies would not fit on a thread's stack", line)
+        if not _suits_threads(code, model.nest.team is not None):
+            return Refusal("its loops would not suit the threads around them", line)
         return code
 
     try:
         return sets.within_limit(task, line)
     except UnprintableError as error:
         return Refusal(str(error), line)
+
+
+def make_observer(model: Model, variable: Variable, output: int) -> tuple[Code, ...]:
+    """Loops that show the check each element that a scatter writes, and change nothing."""
+    actions = address_slice(model.actions, variable)
+    assert actions is not None
+    kept = {action.number for action in actions}
+    pending = {}
+    for action in actions:
+        accesses = tuple(
+            replace(a, private=a.private and replace(a.private, actions=a.private.actions & kept))
+            for a in action.accesses
+        )
+        pending[action.number] = Pending.of(replace(action, accesses=accesses))
+    state = State(pending, model.context, output=output)
+    return _Scanner(model, False).items(keeping(model.order, kept), state)
+
+
+def _suits_threads(codes: Sequence[Code], has_team: bool) -> bool:
+    """Outside threaded loops, no part may wait for its turn, and a team may do no work."""
+    for code in codes:
+        if isinstance(code, For) and code.threads:
+            continue
+        if isinstance(code, For | Let | If):
+            body = code.then + code.otherwise if isinstance(code, If) else code.body
+            if not _suits_threads(body, has_team):
+                return False
+        elif isinstance(code, InOrder) or (has_team and not isinstance(code, Advance)):
+            return False
+    return True
 
 
 def _cell_bytes(model: Model, buffer: Buffer) -> int:
@@ -91,12 +126,14 @@ class _Scanner:
         for item in items:
             own = state.only(actions_in([item]))
             if own.pending:
-                codes += _leaf(item, own) if isinstance(item, Leaf) else self._sweep(item, own)
+                new = leaf_code(item, own) if isinstance(item, Leaf) else self._sweep(item, own)
+                codes += [InOrder(new)] if isinstance(item, Sweep) and item.in_order else new
         conditions, body = tests_around(merged(codes))
         return guarded(conditions, (*declarations, *body)) if body else ()
 
     def _sweep(self, sweep: Sweep, state: State) -> tuple[Code, ...]:
-        may_fold = self._reassociate and (sweep.threaded or sweep.vector)
+        may_reorder = self._reassociate or self._model.nest.shared_sums
+        may_fold = may_reorder and (sweep.threaded or sweep.vector) and not ordered_tail(sweep)
         folds = find_folds(self._model, sweep, state) if may_fold else []
         state = replace(state, outer=(*state.outer, sweep))
         if state.is_steady and sweep.most_trips:
@@ -139,7 +176,9 @@ class _Scanner:
             passes = entry.plainer(passes)
         inside = entry.inside.assuming((*passes.conditions(key), *entry.stride))
         panel = Panel(inside) if sweep.packs else inside.panel
-        body = self.items(sweep.body, replace(inside, panel=panel))
+        scalars, contracted = declare_contracted(sweep, replace(inside, panel=panel))
+        conditions, body = tests_around(self.items(sweep.body, contracted))
+        body = guarded(conditions, (*scalars, *body)) if body else ()
         if sweep.packs and panel:
             body = (*panel.code, *body)
         first, last = (passes.least, passes.greatest)[:: 1 if entry.step > 0 else -1]
@@ -206,43 +245,6 @@ class _Scanner:
         return registers.around(held, block, [_with_pragmas(loop, sweep, folds, entry, inside)])
 
 
-def _leaf(leaf: Leaf, state: State) -> tuple[Code, ...]:
-    pending = state.pending[leaf.action]
-    if pending.unknown:
-        raise UnprintableError("the loops do not fix all the counters of a statement")
-    if not sets.overlap(state.context, sets.holds(*pending.conditions)):
-        return ()
-    action = pending.action
-    variables = {
-        access.variable.key: Place(
-            home.storage, tuple(index.substitute(pending.known) for index in home.subscripts)
-        )
-        for access in action.accesses
-        if (home := state.places.get(access.storage))
-    }
-    references = {access.reference for access in action.accesses}
-    elements = tuple(element for element in state.elements if element[0] in references)
-    counters = {key: pending.known[key] for key in action.at.keys}
-    code = _with_short_subscripts(Run(action.node, counters, variables, elements), action)
-    return guarded(sets.not_implied(state.context, pending.conditions), [code])
-
-
-def _with_short_subscripts(run: Run, action: Action) -> Code:
-    """Names each long sum that would otherwise be repeated in many subscripts."""
-    subscripts = [index for access in action.accesses for index in access.subscripts if index]
-    named = {
-        counter: Counter(f"{counter.key}_now", counter.text)
-        for counter in action.at.counters
-        if len(run.counters[counter.key].terms) > 2
-        and sum(counter.key in index.keys for index in subscripts) > 2
-    }
-    short = {counter.key: Index.of(name.key) for counter, name in named.items()}
-    code: Code = replace(run, counters={**run.counters, **short})
-    for counter, name in reversed(named.items()):
-        code = Let(name, run.counters[counter.key], (code,))
-    return code
-
-
 def _beyond(bound: Index, sign: int) -> Bounds:
     return Bounds((bound + 1,), ()) if sign > 0 else Bounds((), (bound - 1,))
 
@@ -251,4 +253,5 @@ def _with_pragmas(
     loop: For, sweep: Sweep, folds: Sequence[Fold], entry: Entry, inside: State
 ) -> For:
     threads = threads_for(sweep, entry.outside) if sweep.threaded else None
-    return replace(loop, threads=threads, vector=sweep.vector, reductions=clauses(folds, inside))
+    loop = replace(loop, threads=threads, vector=sweep.vector, reductions=clauses(folds, inside))
+    return collapsed(loop) if ordered_tail(sweep) and len(sweep.body) == 1 else loop

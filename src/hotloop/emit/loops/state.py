@@ -134,6 +134,8 @@ class State:
     is_steady: bool = False
     """Whether the unrolled blocks below are known to be full."""
     panel: Panel | None = None
+    output: int = 0
+    """The number under which the check knows what is observed."""
 
     @property
     def next_key(self) -> str:

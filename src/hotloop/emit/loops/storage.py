@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hotloop.analysis.accesses import Private
+from hotloop.analysis.extents import counter_range, greatest
+from hotloop.analysis.last_values import outlives
 from hotloop.emit.loops.state import State, UnprintableError
 from hotloop.ir.code import Buffer, Declare, Place
+from hotloop.ir.index import Index
 from hotloop.ir.schedule import Item, Sweep, actions_in
 
 
@@ -44,9 +47,31 @@ def _place(private: Private, state: State) -> Place:
             for offset, size in pending.tile_offsets()
             if offset.keys & unknown == {key} and offset.factor(key)
         )
-        if (tile := next(tiles, None)) is None:
+        if (tile := next(tiles, None) or _whole_range(private, key, state)) is None:
             raise UnprintableError(f"`{private.variable.text}` would need a copy per iteration")
         axes.append(tile)
     shape = tuple(size for _, size in axes)
-    buffer = Buffer(private.variable, "_each" if axes else "", shape, whole=True)
+    suffix = "_each" if axes else "_own" if outlives(private.variable) else ""
+    buffer = Buffer(private.variable, suffix, shape, whole=True)
     return Place(buffer, tuple(offset for offset, _ in axes))
+
+
+def _whole_range(private: Private, key: str, state: State) -> tuple[Index, int] | None:
+    users = [state.pending[n].action for n in sorted(private.actions) if n in state.pending]
+    ends = counter_range(users, key, state.context)
+    if ends is None or not ends[0].keys.isdisjoint(state.keys):
+        return None
+    width = greatest(ends[1] - ends[0], state.context)
+    return None if width is None else (Index.of(key) - ends[0], width + 1)
+
+
+def declare_contracted(sweep: Sweep, state: State) -> tuple[list[Declare], State]:
+    scalars = {variable: Buffer(variable, "_now") for variable in sweep.contracted}
+    elements = tuple(
+        (access.reference, Place(scalars[access.variable]))
+        for pending in state.pending.values()
+        for access in pending.action.accesses
+        if access.reference and access.variable in scalars
+    )
+    declarations = [Declare(buffer) for buffer in scalars.values()]
+    return declarations, replace(state, elements=state.elements + elements)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hotloop.frontends.c.lexer import Token, closing, directive_words
+from hotloop.frontends.c.lexer import FileText, Token, closing, directive_words
 from hotloop.frontends.c.macros import Expander, ExpansionError
 from hotloop.frontends.c.syntax import LOOPS, Syntax
 from hotloop.frontends.c.usage import Usage
+from hotloop.ir.source import Span
 
 _DETACHED = (
     "scop",
@@ -20,21 +21,40 @@ _DETACHED = (
     "omp flush",
 )
 _HINTS = ("GCC ivdep", "GCC unroll", "clang loop", "unroll", "nounroll", "ivdep")
-_LOOP_DIRECTIVES = ("omp parallel for simd", "omp parallel for", "omp simd")
+_LOOP_DIRECTIVES = (
+    "omp parallel for simd",
+    "omp parallel for",
+    "omp for simd",
+    "omp for",
+    "omp simd",
+)
 _CLAUSES = frozenset(
     {"private", "shared", "firstprivate", "default", "schedule", "collapse", "num_threads"}
-    | {"if", "proc_bind", "safelen", "simdlen", "aligned"}
+    | {"if", "proc_bind", "safelen", "simdlen", "aligned", "nowait", "reduction"}
 )
+_REDUCTION_WORDS = frozenset({"+", "-", "*", "min", "max", ":", ","})
 _RESTRICTED = frozenset({"simd", "target", "teams", "loop", "tile", "unroll"})
 
 
 @dataclass(frozen=True)
 class Pragma:
     start: int
+    end: int
+    """With an `#if` that holds nothing but pragmas, both take in the whole of it."""
     words: tuple[str, ...]
     """After `#pragma`. Empty for `_Pragma`, and for a macro that may stand for it."""
     is_direct: bool = True
     """Whether only other pragmas for the statement, and comments, separate the two."""
+    is_conditional: bool = False
+    is_active: bool = True
+
+    @property
+    def shares_out(self) -> bool:
+        return self.words[:2] == ("omp", "for")
+
+    @property
+    def asks_for_threads(self) -> bool:
+        return self.shares_out or self.words[:2] == ("omp", "parallel")
 
     @property
     def is_parallel(self) -> bool:
@@ -74,15 +94,33 @@ class Pragma:
             self.arguments("default")
         ):
             return False
+        clauses = self.clauses(directive)
+        if clauses is None or not clauses.keys() <= _CLAUSES:
+            return False
+        # Vectors fold a sum in an order that the check could not repeat.
+        if "reduction" in clauses and ("simd" in directive or self.sums is None):
+            return False
+        return not any(_may_have_effects(w) for name, w in clauses.items() if name != "reduction")
+
+    def clauses(self, directive: str) -> dict[str, tuple[str, ...]] | None:
+        """The words in each clause's parentheses. None unless it is that directive."""
+        if not self.beginning((directive,)):
+            return None
+        found: dict[str, tuple[str, ...]] = {}
         rest = self.words[directive.count(" ") + 1 :]
         while rest:
-            end = closing(rest, 1)
-            if rest[0] not in _CLAUSES or rest[1:2] != ("(",) or end is None:
-                return False
-            if _may_have_effects(rest[2:end]):
-                return False
+            end = closing(rest, 1) if rest[1:2] == ("(",) else 0
+            if end is None:
+                return None
+            found[rest[0]] = found.get(rest[0], ()) + rest[2:end]
             rest = rest[end + 1 + (rest[end + 1 : end + 2] == (",",)) :]
-        return True
+        return found
+
+    @property
+    def sums(self) -> list[str] | None:
+        """The variables in its `reduction` clauses; None if one is more than a plain name."""
+        words = [word for word in self.arguments("reduction") if word not in _REDUCTION_WORDS]
+        return words if all(word.isidentifier() for word in words) else None
 
 
 def _may_have_effects(words: tuple[str, ...]) -> bool:
@@ -99,22 +137,40 @@ def attached(usage: Usage, statement: Syntax) -> list[Pragma]:
     text = usage.function.text
     found: list[Pragma] = []
     direct = True
+    group: Span | None = None
     for token in text.backwards_from(statement.offset):
         if text.is_code(token):
             if (start := _hidden_pragma(usage, token)) is not None:
-                found.append(Pragma(start, ()))
+                found.append(Pragma(start, token.end, ()))
             break
-        if token.kind == "comment":
-            continue
         words = directive_words(token) if token.kind == "directive" else []
-        pragma = Pragma(token.start, tuple(words[1:]), direct)
+        if group is None or token.start < group.start:
+            group = _only_pragmas(text, token) if direct and words[:1] == ["endif"] else None
+        start, end = (group.start, group.end) if group else (token.start, token.end)
+        pragma = Pragma(
+            start, end, tuple(words[1:]), direct, bool(group), not text.is_skipped(token)
+        )
         if words[:1] == ["pragma"] and pragma.words and not pragma.beginning(_DETACHED):
             found.append(pragma)
         elif token.text == "_Pragma":
-            found.append(Pragma(token.start, ()))
-        else:
+            found.append(Pragma(token.start, token.end, ()))
+        elif token.kind != "comment" and not group:
             direct = False
     return found[::-1]
+
+
+def _only_pragmas(text: FileText, endif: Token) -> Span | None:
+    """The conditional that ends here, if all that it holds is pragmas for the next statement."""
+    count = 0
+    for token in text.backwards_from(endif.start):
+        words = directive_words(token) if token.kind == "directive" else []
+        if words[:1] in (["if"], ["ifdef"], ["ifndef"]):
+            return text.span(token.start, endif.end) if count else None
+        if words[:1] == ["pragma"] and not Pragma(0, 0, tuple(words[1:])).beginning(_DETACHED):
+            count += 1
+        elif token.kind != "comment" and words[:1] not in (["else"], ["elif"]):
+            break
+    return None
 
 
 def _hidden_pragma(usage: Usage, last: Token) -> int | None:

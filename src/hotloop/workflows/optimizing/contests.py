@@ -12,7 +12,8 @@ from hotloop.workflows.optimizing.spots import Spot
 WORTH_A_PATCH = 0.93
 """The most that a nest's new time may be of its old one."""
 _LEAST_SAVING = 0.02
-"""The least that a nest must save, as a share of the time that is left after the patch."""
+"""The least that a long rewrite must save, as a share of the time that is left after the patch."""
+_LEAST_SAVING_PER_LINE = 0.0005
 
 
 @dataclass(eq=False)
@@ -65,15 +66,23 @@ def choose(contests: Sequence[Contest], reassociate: bool, whole_s: float) -> li
         if (winner := best(ratios)) and ratios[winner] <= WORTH_A_PATCH:
             winners.append(Choice(contest, winner, ratios[winner]))
     chosen: list[Choice] = []
-    for choice in sorted(winners, key=lambda choice: len(choice.contest.spot.site.text)):
-        inside = [one for one in chosen if choice.contest.spot.site.encloses(one.contest.spot.site)]
+    depth = {
+        one: sum(one.contest.spot.encloses(o.contest.spot) for o in winners) for one in winners
+    }
+    for choice in sorted(winners, key=depth.__getitem__):
+        inside = [one for one in chosen if choice.contest.spot.encloses(one.contest.spot)]
         apart = choice.contest.seconds - sum(one.saving for one in inside)
         if not inside or choice.contest.seconds * choice.ratio * TIE < apart:
             chosen = [one for one in chosen if one not in inside] + [choice]
     remaining = sum(choice.contest.seconds * choice.ratio for choice in chosen)
     remaining = max(remaining, whole_s - sum(choice.saving for choice in chosen))
-    return [choice for choice in chosen if choice.saving >= _LEAST_SAVING * remaining]
+    return [choice for choice in chosen if choice.saving >= _least_saving(choice) * remaining]
+
+
+def _least_saving(choice: Choice) -> float:
+    return min(_LEAST_SAVING, _LEAST_SAVING_PER_LINE * choice.candidate.length)
 
 
 def variant_of(candidate: Candidate) -> Variant:
-    return Variant(candidate.replacement.text, candidate.replacement.definitions)
+    keeps_sums = bool(candidate.model.nest.shared_sums) and not candidate.reorders_sums
+    return Variant(candidate.replacement.text, candidate.replacement.definitions, keeps_sums)

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from hotloop.ir.outline import FunctionOutline
+from hotloop.ir.replacement import THREADS, Adjustment
 from hotloop.measure.program import BuildError, Program, RunError
 from hotloop.measure.survey import Survey
 from hotloop.measure.timing import Comparison, compare_speed
 from hotloop.measure.trials import Trial
 from hotloop.report import Outcome
 from hotloop.verify import Recording, Verdict, check
-from hotloop.workflows.optimizing.abilities import THREADS, Abilities
+from hotloop.workflows.optimizing.abilities import Abilities
 from hotloop.workflows.optimizing.contests import Choice, Contest, choose
 from hotloop.workflows.optimizing.patching import Patch
 
@@ -40,13 +41,18 @@ class Finalist:
     """A patch that passed the check and was timed against the original."""
 
     choices: Sequence[Choice]
-    verdict: Verdict
+    verdict: Verdict | None
+    """None if no nest is changed."""
     flags: tuple[str, ...]
     speed: Comparison
+    adjustments: Sequence[Adjustment] = ()
 
     @property
     def gains(self) -> bool:
         return self.speed.speedup.low > 1 and self.speed.speedup.median >= _LEAST_GAIN
+
+    def is_behind(self, other: "Finalist") -> bool:
+        return self.speed.speedup.median <= other.speed.speedup.median
 
     @property
     def loses_by_threads(self) -> bool:
@@ -68,6 +74,8 @@ class Finals:
     focus: FunctionOutline | None
     progress: Callable[[str], None]
     note: Callable[[str], None]
+    adjustments: Sequence[Adjustment] = ()
+    """Changes outside the nests that have proved their worth already."""
 
     def run(
         self, contests: Sequence[Contest], whole_s: float, seconds: float
@@ -80,8 +88,9 @@ class Finals:
         choices, verdict = self._checked(choices)
         if not choices:
             return _FAILED
+        adjustments = [one for one in self.adjustments if not _clashes(one, choices)]
+        patch, flags, focus = Patch(choices, adjustments), self._flags(choices), self.focus
         self.progress("Timing the patched program against the original")
-        patch, flags, focus = Patch(choices), self._flags(choices), self.focus
         after = focus and patch.moved(focus)
         try:
             speed = compare_speed(
@@ -90,7 +99,7 @@ class Finals:
         except RunError as error:
             self.note(f"The patch was dropped, since a run of the final timing failed: {error}")
             return _FAILED
-        return Finalist(choices, verdict, flags, speed)
+        return Finalist(choices, verdict, flags, speed, adjustments)
 
     def _buildable(self, contests: Sequence[Contest], whole_s: float) -> list[Choice]:
         """Candidates were timed without the user's -Werror or C89, which their build will have."""
@@ -138,3 +147,13 @@ class Finals:
         return self.abilities.flags_for(
             {flag for one in choices for flag in one.candidate.replacement.flags}
         )
+
+
+def _clashes(adjustment: Adjustment, choices: Sequence[Choice]) -> bool:
+    sites = (choice.contest.spot.site for choice in choices)
+    return any(
+        edit.start < site.span.end and site.span.start < edit.end
+        for site in sites
+        if site.file == adjustment.file
+        for edit in adjustment.edits
+    )

@@ -5,11 +5,20 @@ from dataclasses import dataclass, field
 
 from hotloop.measure.gain import Gain
 from hotloop.render.wording import factor
-from hotloop.report import CheckReport, LoopReport, OptimizeReport, Speedup, Target
+from hotloop.report import (
+    AdjustmentReport,
+    CheckReport,
+    LoopReport,
+    MpiReport,
+    OptimizeReport,
+    Speedup,
+    Target,
+)
+from hotloop.schedule.notes import Rewrite
 from hotloop.workflows.optimizing.contests import Choice, Contest
 from hotloop.workflows.optimizing.finals import Finalist, NoPatch
+from hotloop.workflows.optimizing.hot_loops import HotLoop
 from hotloop.workflows.optimizing.loop_reports import loop_report
-from hotloop.workflows.optimizing.spots import HotLoop
 
 
 @dataclass
@@ -18,12 +27,14 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     loops: list[HotLoop] = field(default_factory=list)
     contests: list[Contest] = field(default_factory=list)
+    goes_by_clock: bool = False
+    mpi: MpiReport | None = None
 
     @property
     def subject(self) -> str:
         return f"{self.asked.function}()" if self.asked.function else "the program"
 
-    def with_patch(self, finalist: Finalist) -> OptimizeReport:
+    def with_patch(self, finalist: Finalist, build_advice: str) -> OptimizeReport:
         verdict, flags, speed = finalist.verdict, finalist.flags, finalist.speed
         if speed.baseline_has_flags:
             self.notes.append(f"The original is faster with {flags[0]} too, and was timed so.")
@@ -32,13 +43,17 @@ class Findings:
             outcome="patched",
             summary=f"The patch makes {self.subject} {factor(speed.speedup.median)} as fast.",
             build_flags=flags,
+            build_advice=build_advice,
+            goes_by_clock=self.goes_by_clock,
+            mpi=self.mpi,
             speedup=_speedup(speed.speedup),
             # A patch without threads runs on one anyway.
             speedup_one_thread=_speedup(speed.one_thread or speed.speedup),
             baseline_s=speed.baseline_s,
             patched_s=speed.patched_s,
             rounds=speed.rounds,
-            check=CheckReport(
+            check=verdict
+            and CheckReport(
                 kind="bit_for_bit" if verdict.tolerance is None else "tolerance",
                 tolerance=verdict.tolerance,
                 values_compared=verdict.values_compared,
@@ -49,6 +64,16 @@ class Findings:
             ),
             notes=list(dict.fromkeys(self.notes)),
             loops=self._loop_reports(finalist.choices, ""),
+            adjustments=[
+                AdjustmentReport(
+                    id=Rewrite.MOVE_ALLOCATION,
+                    description=one.description,
+                    file=str(one.file.path),
+                    line=one.line,
+                    function=one.function,
+                )
+                for one in finalist.adjustments
+            ],
         )
 
     def without_patch(self, why: NoPatch) -> OptimizeReport:
@@ -56,6 +81,8 @@ class Findings:
             target=self.asked,
             outcome=why.outcome,
             summary=why.summary,
+            goes_by_clock=self.goes_by_clock,
+            mpi=self.mpi,
             notes=list(dict.fromkeys(self.notes)),
             loops=self._loop_reports([], why.withdrawn),
         )
@@ -64,6 +91,7 @@ class Findings:
         return [
             loop_report(hot, self.contests, choices, self.asked.reassociate, withdrawn)
             for hot in self.loops
+            if hot.is_hot_itself or any(hot in one.contest.spot.owners for one in choices)
         ]
 
 

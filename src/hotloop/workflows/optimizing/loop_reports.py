@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from hotloop.analysis.model import Model
-from hotloop.emit.c.names import Names
+from hotloop.emit.printers import printer_for
 from hotloop.ir.source import Refusal
 from hotloop.render.wording import counted
 from hotloop.report import CandidateReport, LoopReport, LoopStatus, Obstacle, RewriteReport
 from hotloop.workflows.optimizing.contests import WORTH_A_PATCH, Choice, Contest
-from hotloop.workflows.optimizing.spots import HotLoop
+from hotloop.workflows.optimizing.hot_loops import HotLoop
 
 _MOST_OBSTACLES = 3
 _WORTH_A_HINT = 0.85
@@ -39,10 +39,12 @@ def loop_report(
         last_line=hot.loop.last_line,
         function=hot.function.name,
         time_share=hot.share,
+        described_share=min(hot.share, hot.described_share),
+        arrays=list(hot.arrays),
         status=status,
         reason=reason,
         rewrites=[RewriteReport(id=step.id, description=step.description) for step in steps],
-        guards=list(dict.fromkeys(g for choice in won for g in _guards(choice.contest.spot.model))),
+        guards=list(dict.fromkeys(g for choice in won for g in _guards(choice.candidate.model))),
         obstacles=_distinct(str(hot.function.file.path), obstacles),
         speedup=before / (before - sum(choice.saving for choice in won)) if before else None,
         reassociate_speedup=None if reassociate else _reassociation_gain(own),
@@ -100,7 +102,7 @@ def _distinct(file: str, refusals: Iterable[Refusal]) -> list[Obstacle]:
     """One for each cause, however many rewrites it stopped."""
     by_cause: dict[tuple[int, str], Refusal] = {}
     for refusal in refusals:
-        by_cause.setdefault((refusal.line, refusal.reason.rpartition(": ")[2]), refusal)
+        by_cause.setdefault((refusal.line, refusal.cause or refusal.reason), refusal)
     kept = list(by_cause.values())[:_MOST_OBSTACLES]
     return [
         Obstacle(file=file, line=one.line, reason=one.reason, remedy=one.remedy) for one in kept
@@ -110,11 +112,15 @@ def _distinct(file: str, refusals: Iterable[Refusal]) -> list[Obstacle]:
 def _guards(model: Model) -> list[str]:
     guard, sentences = model.guard, []
     if guard.tests:
-        sentences.append(f"the sizes satisfy {Names(model.nest).all_of(guard.tests)}")
+        sentences.append(
+            f"the sizes satisfy {printer_for(model.nest).print_tests(model.nest, guard.tests)}"
+        )
     names = dict.fromkeys(f"`{r.footprint.variable.text}`" for r in guard.overlaps.regions)
     if names:
         rows = " and its rows are distinct" if guard.overlaps.with_rows else ""
         sentences.append(f"what is written overlaps nothing else{rows} ({', '.join(names)})")
+    if model.relies_on_callers:
+        sentences.append("no call in the program passes arrays that overlap (proved from its text)")
     return sentences
 
 

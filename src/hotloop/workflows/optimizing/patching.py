@@ -5,21 +5,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hotloop.emit.c.files import Change, file_edits
 from hotloop.emit.patch import Changes
+from hotloop.emit.printers import printer_for
 from hotloop.ir.outline import FunctionOutline
+from hotloop.ir.replacement import Adjustment, Change
 from hotloop.ir.source import Edit, SourceFile, Span
 from hotloop.workflows.optimizing.contests import Choice
 
 
 class Patch:
-    def __init__(self, choices: Sequence[Choice]) -> None:
+    def __init__(self, choices: Sequence[Choice], adjustments: Sequence[Adjustment] = ()) -> None:
         changes = defaultdict(list)
         for choice in choices:
             spot = choice.contest.spot
             change = Change(spot.model.nest, choice.candidate.replacement, spot.site.preamble_at)
             changes[spot.site.file].append(change)
-        self._edits = {file: file_edits(own) for file, own in changes.items()}
+        self._edits = {f: printer_for(own[0].nest).file_edits(own) for f, own in changes.items()}
+        for adjustment in adjustments:
+            # At one offset, what stands before a loop must precede the loop's new text.
+            self._edits[adjustment.file] = [
+                *adjustment.edits,
+                *self._edits.get(adjustment.file, ()),
+            ]
         self.contents = {file.path: file.edited(edits) for file, edits in self._edits.items()}
 
     def changes(self, root: Path) -> Changes:

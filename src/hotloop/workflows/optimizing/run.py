@@ -1,32 +1,39 @@
 """The steps from a built program to a checked and timed change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from hotloop import report
 from hotloop.emit.patch import Changes
+from hotloop.ir.outline import FunctionOutline
+from hotloop.ir.replacement import Adjustment
 from hotloop.ir.source import Refusal
 from hotloop.machine.host import Host
 from hotloop.measure.attribution import attribute
 from hotloop.measure.gain import Gain
 from hotloop.measure.program import BuildError, Program, RunError
 from hotloop.measure.recording import build_recorder
-from hotloop.measure.sampling import sample
+from hotloop.measure.sampling import Profile, sample
 from hotloop.measure.survey import Survey, survey
 from hotloop.render.wording import factor
 from hotloop.report import OptimizeReport
 from hotloop.verify import ensure_repeatable, record_reference
 from hotloop.workflows.optimizing.abilities import find_abilities
+from hotloop.workflows.optimizing.allocations import allocation_plans, first_that_gains
 from hotloop.workflows.optimizing.contests import Contest
 from hotloop.workflows.optimizing.finals import Finalist, Finals, NoPatch
 from hotloop.workflows.optimizing.findings import Findings
+from hotloop.workflows.optimizing.hot_loops import hot_loops, least_share
 from hotloop.workflows.optimizing.patching import Patch
+from hotloop.workflows.optimizing.ranks import mpi_report
 from hotloop.workflows.optimizing.search import Search
 from hotloop.workflows.optimizing.sources import Sources
 from hotloop.workflows.optimizing.spots import Spot, SpotFinder
 
 SHORTEST_S = 0.0005
 """Loops that take less than this in all are lost in the noise of starting a program."""
+_LEAST_FILE_SHARE = 0.001
+_SECONDS_PER_NEST = 2.5
 _ALL_REFUSED = NoPatch("refused", "No hot loop can be rewritten.")
 _TOO_SHORT = NoPatch(
     "too_short", "The run is too short to measure. Give it an input that takes a second or so."
@@ -41,33 +48,70 @@ class Optimization:
         self._found = Findings(asked)
 
     def run(self, budget: float | None) -> tuple[OptimizeReport, Changes]:
-        result = self._steps(budget)
-        if isinstance(result, NoPatch):
-            return self._found.without_patch(result), {}
-        changes = Patch(result.choices).changes(self._program.target.root)
-        return self._found.with_patch(result), changes
-
-    def _steps(self, budget: float | None) -> Finalist | NoPatch:
-        program, asked, threads = self._program, self._asked, self._asked.threads
         self._progress("Building the program")
-        executable = program.build()
-        sources = Sources(program)
-        self._found.notes += sources.notes
-        focus = sources.named(asked.function) if asked.function is not None else None
+        executable = self._program.build()
+        sources = Sources(self._program)
+        name, threads = self._asked.function, self._asked.threads
+        focus = None if name is None else sources.named(name)
 
         self._progress("Finding the hot loops")
-        profile = sample(program, executable, {"OMP_NUM_THREADS": str(threads)})
-        shares = attribute(profile, sources.functions)
-        finder = SpotFinder(sources, shares, profile, focus)
-        self._found.loops = finder.loops
-        in_loops = sum(hot.seconds for hot in finder.loops)
+        profile = sample(self._program, executable, {"OMP_NUM_THREADS": str(threads)})
+        result = self._best(sources, profile, focus, budget)
+        self._found.notes[:0] = sources.notes
+        if isinstance(result, NoPatch):
+            return self._found.without_patch(result), {}
+        changes = Patch(result.choices, result.adjustments).changes(self._program.target.root)
+        advice = self._program.flag_advice(result.flags) if result.flags else ""
+        return self._found.with_patch(result, advice), changes
+
+    def _best(
+        self,
+        sources: Sources,
+        profile: Profile,
+        focus: FunctionOutline | None,
+        budget: float | None,
+    ) -> Finalist | NoPatch:
+        found = self._found
+        found.goes_by_clock, found.mpi = profile.goes_by_clock, mpi_report(profile)
+        sampled = sources.functions_in(
+            path for path, share in profile.files().items() if share >= _LEAST_FILE_SHARE
+        )
+        functions = sources.reached_from(focus) if focus else sampled
+        shares = attribute(profile, list(dict.fromkeys([*sampled, *functions])))
+        least = least_share(functions, shares, profile, focus)
+        found.loops = hot_loops(functions, shares, profile, least)
+        in_loops = sum(hot.seconds for hot in found.loops)
         if in_loops < SHORTEST_S and profile.wall_s < 100 * SHORTEST_S and not focus:
             return _TOO_SHORT
-        spots = finder.spots()
-        if not finder.loops:
-            return NoPatch(
-                "nothing_to_gain", f"No loop takes 1% of the time of {self._found.subject}."
-            )
+        if not found.loops:
+            return NoPatch("nothing_to_gain", f"No loop takes 1% of the time of {found.subject}.")
+
+        adjusted = None
+        if not focus and (plans := allocation_plans(sources, profile, sampled, found.loops)):
+            self._progress("Timing it with less allocation")
+            threads, seconds = self._asked.threads, _timing_seconds(profile) / 2
+            adjusted = first_that_gains(self._program, plans, threads, seconds, found.notes.append)
+
+        self._progress("Reading the hot loops")
+        spots = SpotFinder(sources, shares, least).spots(found.loops)
+        whole_s = profile.wall_s * (shares.function_share(focus) if focus else 1)
+        kept = adjusted.adjustments if adjusted else ()
+        result = self._rewritten(sources, profile, focus, spots, kept, whole_s, budget)
+        if adjusted and (isinstance(result, NoPatch) or result.is_behind(adjusted)):
+            return adjusted
+        return result
+
+    def _rewritten(
+        self,
+        sources: Sources,
+        profile: Profile,
+        focus: FunctionOutline | None,
+        spots: list[Spot],
+        adjustments: Sequence[Adjustment],
+        whole_s: float,
+        budget: float | None,
+    ) -> Finalist | NoPatch:
+        program, asked, threads = self._program, self._asked, self._asked.threads
         if not spots:
             return _ALL_REFUSED
 
@@ -100,10 +144,10 @@ class Optimization:
             focus,
             self._progress,
             self._found.notes.append,
+            adjustments,
         )
-        budget = budget or min(max(15, 4 * profile.wall_s), 60)
-        whole_s = profile.wall_s * (shares.function_share(focus) if focus else 1)
-        timing_s = min(max(12, 5 * profile.wall_s), 60)
+        budget = budget or max(min(max(15, 4 * profile.wall_s), 60), _SECONDS_PER_NEST * len(spots))
+        timing_s = _timing_seconds(profile)
         self._found.contests = search.run(spots, budget)
         finalist = finals.run(self._found.contests, whole_s, timing_s)
         if isinstance(finalist, NoPatch):
@@ -156,6 +200,10 @@ class Optimization:
         except BuildError:
             return False
         return True
+
+
+def _timing_seconds(profile: Profile) -> float:
+    return min(max(12, 5 * profile.wall_s), 60)
 
 
 def _no_gain(gain: Gain, subject: str) -> NoPatch:

@@ -1,13 +1,13 @@
 """Times candidates on the nests' own data: one of each kind first, then the leader's neighbours."""
 
 import math
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
+from hotloop.ir.replacement import THREADS
 from hotloop.ir.source import Refusal
 from hotloop.machine.host import Host
 from hotloop.measure.program import Program
@@ -15,7 +15,7 @@ from hotloop.measure.survey import Survey
 from hotloop.measure.trials import run_trials
 from hotloop.schedule.candidates import Candidate, Proposer
 from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
-from hotloop.workflows.optimizing.abilities import THREADS, Abilities
+from hotloop.workflows.optimizing.abilities import Abilities
 from hotloop.workflows.optimizing.containment import contained
 from hotloop.workflows.optimizing.contests import Contest, variant_of
 from hotloop.workflows.optimizing.spots import Spot
@@ -24,7 +24,6 @@ _NEGLIGIBLE = 0.001
 _PREPARATION_SHARE = 0.3
 _RETIMED_BELOW_S = 0.5
 _FEW = 4
-_PARALLEL = re.compile(r"^\s*#\s*pragma\s+omp\s+parallel\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,9 @@ class Search:
         return math.sqrt(contest.seconds * ratio) * (0.3 if is_fusion else 1)
 
     def _first(self, contest: Contest) -> Iterator[Candidate]:
-        may_thread = self.abilities.flag == THREADS and (self.threads > 1 or _is_threaded(contest))
+        may_thread = self.abilities.flag == THREADS and (
+            self.threads > 1 or contest.spot.model.nest.is_threaded
+        )
         recipes = first_recipes(contest.spot.model, self.host, may_thread, self.reassociate)
         return self._made(contest, recipes)
 
@@ -138,7 +139,9 @@ class Search:
             made = contained(partial(contest.proposer.make, recipe), contest.spot.site.span.line)
             if isinstance(made, Refusal):
                 contest.proposer.obstacles.append(made)
-            elif made and (THREADS in made.replacement.flags or not _is_threaded(contest)):
+            elif made and (
+                THREADS in made.replacement.flags or not contest.spot.model.nest.is_threaded
+            ):
                 yield made
 
 
@@ -149,7 +152,3 @@ def _within(candidates: Iterator[Candidate], seconds: float) -> list[Candidate]:
         if time.monotonic() > deadline:
             break
     return found
-
-
-def _is_threaded(contest: Contest) -> bool:
-    return _PARALLEL.search(contest.spot.site.text) is not None

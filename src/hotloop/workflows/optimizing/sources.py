@@ -1,45 +1,61 @@
-"""The program's functions, and the nests in them."""
+"""The program's functions, and the nests in them, whatever their language."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
 from hotloop.errors import InputError
-from hotloop.frontends.c import CSource, parse
+from hotloop.frontends.c import CReader
+from hotloop.frontends.fortran import FortranReader
+from hotloop.frontends.reader import Reader
+from hotloop.ir.dialect import Language
 from hotloop.ir.nest import Nest
 from hotloop.ir.outline import FunctionOutline, LoopOutline
-from hotloop.ir.source import Refusal, Span
+from hotloop.ir.replacement import Adjustment
+from hotloop.ir.source import Refusal
 from hotloop.measure.program import Program
+
+_MOST_SEARCHED = 20
+"""Files that are parsed only to suggest a function's name."""
 
 
 class Sources:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.notes: list[str] = []
-        self.uses_openmp = False
-        self._readers: dict[tuple[Path, Span], list[tuple[CSource, FunctionOutline]]] = {}
-        include = program.compiler.builtin_include
-        for path in program.sources:
-            source = parse(path, program.flags, program.root, builtin_include=include)
-            if isinstance(source, Refusal):
-                self.notes.append(
-                    f"{path} could not be read, so it was left alone: {source.reason}"
-                )
-                self.uses_openmp = True
-                continue
-            self.uses_openmp |= source.uses_openmp
-            for function in source.functions:
-                place = function.file.path, function.span
-                self._readers.setdefault(place, []).append((source, function))
-        self.functions = [readers[0][1] for readers in self._readers.values()]
+        fortran = [one for one in program.compilations if one.language is Language.FORTRAN]
+        others = [one for one in program.compilations if one not in fortran]
+        # Each language may call the other, out of its reader's sight.
+        is_whole = program.is_whole and not (fortran and others)
+        self._readers: dict[bool, Reader] = {}
+        if others:
+            self._readers[False] = CReader(program.root, others, is_whole=is_whole)
+        if fortran:
+            self._readers[True] = FortranReader(program.root, fortran, is_whole=is_whole)
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for reader in self._readers.values() for note in reader.notes]
+
+    @property
+    def uses_openmp(self) -> bool:
+        return any(reader.uses_openmp for reader in self._readers.values())
+
+    def functions_in(self, paths: Iterable[Path]) -> list[FunctionOutline]:
+        readers = self._readers.values()
+        return [one for path in paths for reader in readers for one in reader.functions_in(path)]
+
+    def all_named(self, name: str) -> list[FunctionOutline]:
+        return [one for reader in self._readers.values() for one in reader.named(name)]
 
     def named(self, name: str) -> FunctionOutline:
-        found = [function for function in self.functions if function.name == name]
+        found = self.all_named(name)
         if len(found) > 1:
             places = " and ".join(f"{one.file.path}:{one.span.line}" for one in found)
             raise InputError(f"--function {name} is ambiguous: it is defined at {places}")
         if not found:
-            names = sorted({function.name for function in self.functions})
+            paths = [one.source for one in self._program.compilations[:_MOST_SEARCHED]]
+            names = sorted({function.name for function in self.functions_in(paths)})
             close = get_close_matches(name, names) or names[:10]
             hint = f". Did you mean: {', '.join(close)}?" if close else ""
             raise InputError(f"no function is named {name}{hint}")
@@ -48,20 +64,43 @@ class Sources:
         return found[0]
 
     def reached_from(self, start: FunctionOutline) -> list[FunctionOutline]:
-        reached = [start]
+        reached, names = [start], set()
         for caller in reached:
-            reached += [f for f in self.functions if f.name in caller.callees and f not in reached]
+            for name in sorted(caller.callees - names):
+                names.add(name)
+                reached += [one for one in self.all_named(name) if one not in reached]
         return reached
 
-    def read(self, function: FunctionOutline, loops: Sequence[LoopOutline]) -> Nest | Refusal:
-        line, root = loops[0].span.line, self._program.target.root.resolve()
-        if not (root / function.file.path).resolve().is_relative_to(root):
+    def read(
+        self, function: FunctionOutline, loops: Sequence[LoopOutline], whole_program: bool = False
+    ) -> Nest | Refusal:
+        nest = self._readers[function.dialect.is_fortran].read(function, loops, whole_program)
+        if isinstance(nest, Refusal):
+            return nest
+        if refusal := self._unpatchable(function.file.path, nest.span.line):
+            nest = replace(nest, obstacles=(refusal, *nest.obstacles))
+        # A dormant `reduction` clause has not allowed another order in this build.
+        return nest if self._program.has_openmp else replace(nest, shared_sums=frozenset())
+
+    def adjustments(self, functions: Sequence[FunctionOutline]) -> list[Adjustment]:
+        """Allocations that can move out of the loops of these functions."""
+        return [
+            adjustment
+            for is_fortran, reader in self._readers.items()
+            for adjustment in reader.adjustments(
+                [one for one in functions if one.dialect.is_fortran == is_fortran]
+            )
+            if self.is_patchable(adjustment.file.path)
+        ]
+
+    def is_patchable(self, path: Path) -> bool:
+        return self._unpatchable(path, 0) is None
+
+    def _unpatchable(self, path: Path, line: int) -> Refusal | None:
+        root = self._program.target.root.resolve()
+        if not (root / path).resolve().is_relative_to(root):
             reason = "its file is outside the folder that a patch applies to"
             return Refusal(reason, line, "run hotloop from a folder above that file")
-        first, *others = (
-            source.read(own, loops) if own.loops == function.loops else None
-            for source, own in self._readers[function.file.path, function.span]
-        )
-        if first is None or any(not o or o.body != first.body for o in others):
-            return Refusal("it means different things in the files that include it", line)
-        return first
+        if not self._program.is_users_file(path):
+            return Refusal("the build generates its file", line, "change what it is made from")
+        return None

@@ -1,0 +1,43 @@
+"""How many values a counter takes, and a guard that keeps them few enough for a local array."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import islpy as isl
+
+from hotloop.analysis import sets
+from hotloop.analysis.actions import Action
+from hotloop.analysis.bounds import bounds
+from hotloop.analysis.model import Model
+from hotloop.ir.index import Index, NonNegative, Zero
+
+
+def counter_range(
+    actions: Sequence[Action], key: str, context: isl.Set
+) -> tuple[Index, Index] | None:
+    """The least and the greatest value, at most, in terms of the symbols."""
+    values = [sets.somewhere(one.at.domain, set(one.at.keys) - {key}) for one in actions]
+    found = bounds(key, values, context)
+    return (found.least, found.greatest) if found.lower and found.upper else None
+
+
+def greatest(value: Index, context: isl.Set) -> int | None:
+    values = sets.points(["value"], [Zero(Index.of("value") - value)]).intersect_params(context)
+    most = values.project_out_all_params().dim_max_val(0)
+    return most.to_python() if most.is_int() else None
+
+
+def with_short_range(model: Model, actions: Sequence[Action], key: str, count: int) -> Model | None:
+    """Longer loops are left to the original code. None if this very build has a longer one."""
+    ends = counter_range(actions, key, model.context)
+    if ends is None:
+        return None
+    test = NonNegative(ends[0] + (count - 1) - ends[1])
+    if sets.implies(model.context, test):
+        return model
+    symbols = (model.nest.variables[key] for key in test.value.keys)
+    as_built = test.value.substitute({s.key: s.value for s in symbols if s.value is not None})
+    if not as_built.terms and as_built.constant < 0:
+        return None
+    guard = replace(model.guard, tests=(*model.guard.tests, test))
+    return replace(model, guard=guard, context=model.context & sets.holds(test))

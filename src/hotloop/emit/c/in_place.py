@@ -1,0 +1,87 @@
+"""The user's loops as they stand, with pragmas before them."""
+
+import re
+from collections.abc import Sequence
+
+from hotloop.analysis.model import Model
+from hotloop.emit.c.helpers import definitions_for
+from hotloop.emit.c.layout import Layout, indentation, line_prefix, relative_lines, without_comments
+from hotloop.emit.c.memory import apart_tests
+from hotloop.emit.c.names import Names
+from hotloop.emit.c.nest import guarded, in_margin, is_unbraced_body
+from hotloop.emit.c.pragmas import loop_pragma
+from hotloop.ir.code import Directive, flags_for
+from hotloop.ir.nest import Loop, Nest
+from hotloop.ir.replacement import Replacement
+from hotloop.ir.source import Edit, Refusal, SourceFile
+
+_HEADER = re.compile(r"for\s*\(([^;,]*);([^;]*);([^;,()]*)\)")
+
+
+def print_in_place(
+    model: Model, directives: Sequence[Directive], summary: str
+) -> Replacement | Refusal:
+    nest, guard = model.nest, model.guard
+    layout, names = Layout.of(nest), Names(nest)
+    if not all(_is_canonical(nest, one.loop) and _has_room(nest, one) for one in directives):
+        return Refusal("OpenMP does not take its header as it is written", nest.span.line)
+    # Where the guard only decides on threads, the loop need not be written twice.
+    in_clause = not guard.overlaps.with_rows and all(
+        not one.vector and not one.reductions and one.loop in nest.body for one in directives
+    )
+    tests = [*map(names.condition, guard.tests), *apart_tests(guard.overlaps, names)]
+    edits = [_removal(nest.file, span.start, span.end) for span in nest.directives]
+    for one in directives:
+        private = [variable.text for variable in one.private]
+        sums = [(operator, variable.text) for operator, variable in one.reductions]
+        pragma = loop_pragma(one.threads, one.vector, private, sums, names, tests * in_clause)
+        at, line_end = (
+            one.loop.span.start,
+            layout.newline + indentation(nest.file, one.loop.span.start),
+        )
+        edits.append(Edit(at, at, line_end.join([*pragma, ""])))
+    start = nest.span.start
+    piece = SourceFile(nest.file.path, nest.file.data[start : nest.span.end])
+    moved = (Edit(edit.start - start, edit.end - start, edit.text) for edit in edits)
+    text = piece.edited(moved).decode("utf-8", "surrogateescape")
+    lines = relative_lines(text, layout.margin)
+    if is_branch := guard.is_needed and not in_clause:
+        lines = guarded(model, lines, names, layout)
+    is_several = guard.overlaps.with_rows or is_unbraced_body(nest.file, nest.span)
+    if is_branch or is_several:
+        lines = layout.block("", lines) if is_several else lines
+        text = in_margin(nest, layout, [f"/* hotloop: {summary} */", *lines])
+    else:
+        comment = in_margin(nest, layout, [f"/* hotloop: {summary} */"])
+        text = comment + layout.newline + layout.margin + text
+    definitions = tuple(map(layout.definition, definitions_for(lines)))
+    return Replacement(text, definitions, flags_for(directives))
+
+
+def _removal(file: SourceFile, start: int, end: int) -> Edit:
+    """Up to what follows, which then stands where the directive stood."""
+    return Edit(start, len(file.data) - len(file.data[end:].lstrip()), "")
+
+
+def _has_room(nest: Nest, directive: Directive) -> bool:
+    span = directive.loop.span
+    if span.start == nest.span.start:
+        return True
+    # With `-fopenmp-simd`, gcc takes a pragma that it ignores for the whole body.
+    is_body = directive.loop not in nest.body and is_unbraced_body(nest.file, span)
+    return not line_prefix(nest.file, span.start).strip() and not (directive.threads and is_body)
+
+
+def _is_canonical(nest: Nest, loop: Loop) -> bool:
+    """`for (i = a; i < b; i++)` and its kin, with `b` of no wider sign than the counter."""
+    text = without_comments(nest.file.text(loop.span.start, loop.span.end))
+    header = _HEADER.match(text)
+    if header is None or loop.counting is None or loop.facts:
+        return False
+    start, test, step = (part.strip() for part in header.groups())
+    name = re.escape(loop.counting.counter.text)
+    return bool(
+        re.match(rf"([\w:\s]+\s)?{name}\s*=", start)
+        and re.fullmatch(rf"{name}\s*[<>]=?(->|[^<>=&|?^,])+", test)
+        and re.fullmatch(rf"(\+\+|--)\s*{name}|{name}\s*(\+\+|--|[-+]=\s*\w+)", step)
+    )
