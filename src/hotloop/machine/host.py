@@ -28,10 +28,9 @@ def describe_host() -> Host:
 
 def read_host(root: Path, cpus: set[int], architecture: str) -> Host:
     """Reads the `proc` and `sys` under `root`, for a process that may run on `cpus`."""
-    lines = (line.partition(":") for line in _read(root / "proc/cpuinfo").splitlines())
-    info = {key.strip(): value.strip() for key, _, value in lines}
+    info = read_fields(root / "proc/cpuinfo")
     folders = [root / f"sys/devices/system/cpu/cpu{cpu}" for cpu in sorted(cpus)]
-    cores = {_read(folder / "topology/thread_siblings_list") or folder for folder in folders}
+    cores = {read_text(folder / "topology/thread_siblings_list") or folder for folder in folders}
     vector_bytes, vector_registers = _vector_unit(root, info, architecture)
     caches = _data_caches(folders[0])
     return Host(
@@ -51,7 +50,7 @@ def _vector_unit(root: Path, info: dict[str, str], architecture: str) -> tuple[i
         return 64, 32
     if "avx" in features:
         return 32, 16
-    length = _read(root / "proc/sys/abi/sve_default_vector_length")
+    length = read_text(root / "proc/sys/abi/sve_default_vector_length")
     if "sve" in features and length.isdigit():
         return int(length), 32
     return 16, (32 if architecture.startswith(("aarch64", "ppc64")) else 16)
@@ -60,32 +59,43 @@ def _vector_unit(root: Path, info: dict[str, str], architecture: str) -> tuple[i
 def _data_caches(cpu: Path) -> dict[str, int]:
     sizes = {}
     for cache in cpu.glob("cache/index*"):
-        size = _read(cache / "size")
+        size = read_text(cache / "size")
         number = size.rstrip("KMG")
-        if _read(cache / "type") != "Instruction" and number.isdigit() and int(number):
-            sizes[_read(cache / "level")] = int(number) * _UNITS.get(size[-1], 1)
+        if read_text(cache / "type") != "Instruction" and number.isdigit() and int(number):
+            sizes[read_text(cache / "level")] = int(number) * _UNITS.get(size[-1], 1)
     return sizes
 
 
 def _quotas(root: Path) -> Iterator[int]:
-    """Whole cores allowed by our control group and each one above it, in either version."""
-    for line in _read(root / "proc/self/cgroup").splitlines():
+    """Whole cores allowed by each control group that we are in."""
+    for folder in control_groups(root, "cpu"):
+        limit = read_text(folder / "cpu.max").split() or [
+            read_text(folder / "cpu.cfs_quota_us"),
+            read_text(folder / "cpu.cfs_period_us"),
+        ]
+        if all(map(str.isdigit, limit)):
+            # Rounded down: a thread that is throttled holds up the others at each barrier.
+            yield max(1, int(limit[0]) // int(limit[1]))
+
+
+def control_groups(root: Path, controller: str) -> Iterator[Path]:
+    """The folders of our control group and of each one above it, in either version."""
+    for line in read_text(root / "proc/self/cgroup").splitlines():
         _, controllers, name = line.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        group = Path(name.lstrip("/"))
-        for level in (group, *group.parents):
-            folder = root / "sys/fs/cgroup" / controllers / level
-            limit = _read(folder / "cpu.max").split() or [
-                _read(folder / "cpu.cfs_quota_us"),
-                _read(folder / "cpu.cfs_period_us"),
-            ]
-            if all(map(str.isdigit, limit)):
-                # Rounded down: a thread that is throttled holds up the others at each barrier.
-                yield max(1, int(limit[0]) // int(limit[1]))
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            for level in (group, *group.parents):
+                yield root / "sys/fs/cgroup" / controllers / level
 
 
-def _read(path: Path) -> str:
+def read_fields(path: Path) -> dict[str, str]:
+    """Reads lines of `name: value`."""
+    lines = (line.partition(":") for line in read_text(path).splitlines())
+    return {key.strip(): value.strip() for key, _, value in lines}
+
+
+def read_text(path: Path) -> str:
+    """Empty where Linux does not offer the file."""
     try:
         return path.read_text(errors="replace").strip()
     except OSError:

@@ -2,6 +2,7 @@
 
 from hotloop.report.base import FORMAT_VERSION, Origin, Report
 from hotloop.report.doctor import DoctorReport, ToolReport
+from hotloop.report.machine import MachineReport
 from hotloop.report.mpi import MpiCallReport, MpiReport, RankReport
 from hotloop.report.optimize import (
     AdjustmentReport,
@@ -26,6 +27,7 @@ __all__ = [
     "DoctorReport",
     "LoopReport",
     "LoopStatus",
+    "MachineReport",
     "MpiCallReport",
     "MpiReport",
     "Obstacle",

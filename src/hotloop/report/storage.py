@@ -10,9 +10,14 @@ from pydantic import ValidationError
 from hotloop.errors import InputError
 from hotloop.report.base import FORMAT_VERSION, Report
 from hotloop.report.doctor import DoctorReport
+from hotloop.report.machine import MachineReport
 from hotloop.report.optimize import OptimizeReport
 
-_BY_COMMAND: dict[str, type[Report]] = {"doctor": DoctorReport, "optimize": OptimizeReport}
+_BY_COMMAND: dict[str, type[Report]] = {
+    "doctor": DoctorReport,
+    "machine": MachineReport,
+    "optimize": OptimizeReport,
+}
 
 
 def to_json(report: Report) -> str:
