@@ -46,6 +46,8 @@ def test_options_and_program_arguments_reach_the_workflow(run, workflow):
     workflow.assert_called_once_with(
         ["a.c", "b.c"],
         ["--help", "--", ""],
+        build=None,
+        run=None,
         cflags="-O2 -g",
         function="f",
         threads=3,
@@ -57,6 +59,13 @@ def test_options_and_program_arguments_reach_the_workflow(run, workflow):
         out="o",
         progress=ANY,
     )
+
+
+def test_a_projects_commands_reach_the_workflow(run, workflow):
+    assert run("optimize", "--build", "make -j", "--run", "./app -s 4 > log")[0] == 0
+    call = workflow.call_args
+    assert call.args == ([], [])
+    assert (call.kwargs["build"], call.kwargs["run"]) == ("make -j", "./app -s 4 > log")
 
 
 def test_json_is_alone_on_standard_output(run, workflow):
@@ -76,7 +85,6 @@ def test_input_is_passed_on_as_bytes(run, workflow, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("optimize -- 5", "Missing argument"),
         ("optimize a.c --threads many", "--threads"),
         ("optimize a.c --input absent.txt", "cannot read --input absent.txt"),
     ],
@@ -129,7 +137,7 @@ def test_version(run):
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "hotloop", "optimize", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "FILE... [OPTIONS] [-- ARGS]" in done.stdout
+    assert "[FILE...] [OPTIONS] [-- ARGS]" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"hotloop.report", "hotloop.workflows", "islpy", "clang", "jinja2"}

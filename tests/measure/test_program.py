@@ -180,14 +180,13 @@ def test_a_folder_past_the_limit_is_refused_and_nothing_is_left(tmp_path, monkey
     [
         ("absent.c", "cannot read absent.c: No such file"),
         ("sub", "sub is a folder"),
-        ("a.C", r"C\+\+ is not supported yet"),
-        ("a.F90", "Fortran is not supported yet"),
+        ("a.py", "Python is not supported yet"),
         ("sub/a.h", "must end in .c"),
     ],
 )
 def test_bad_sources(tmp_path, source, message):
     with pytest.raises(InputError, match=message):
-        open_program(tmp_path, dict.fromkeys(["a.C", "a.F90", "sub/a.h"], ""), [source])
+        open_program(tmp_path, dict.fromkeys(["a.py", "sub/a.h"], ""), [source])
 
 
 @pytest.mark.parametrize(

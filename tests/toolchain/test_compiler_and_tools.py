@@ -34,17 +34,19 @@ def test_a_bad_cc_is_explained(monkeypatch, cc, message):
 
 def test_every_tool_is_found_here():
     found = {tool.name: tool.found for tool in find_tools()}
-    assert list(found) == ["C compiler", "OpenMP", "addr2line", "libclang", "islpy"]
+    assert found.keys() >= {"C compiler", "C++ compiler", "Fortran compiler", "MPI", "cmake"}
     assert all(found.values())
 
 
 def test_missing_tools_come_with_advice(monkeypatch, tmp_path):
-    monkeypatch.delenv("CC", raising=False)
+    for variable in ("CC", "CXX", "FC"):
+        monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
     missing = {tool.name: tool for tool in find_tools() if tool.found is None}
     assert {name: tool.required for name, tool in missing.items()} == {
         "C compiler": True,
-        "OpenMP": False,
+        **dict.fromkeys(["C++ compiler", "Fortran compiler", "OpenMP", "MPI"], False),
+        **dict.fromkeys(["make", "cmake"], False),
         "addr2line": True,
     }
     assert "apt install gcc" in missing["C compiler"].how_to_get

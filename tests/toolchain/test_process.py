@@ -85,6 +85,14 @@ def test_waiting_for_a_busy_child_is_not_idle():
     assert run_process(["sh", "-c", script], timeout_s=1.5, idle_s=1).stopped is Stop.TIMEOUT
 
 
+def test_a_busy_child_in_a_group_of_its_own_counts_and_is_ended(tmp_path):
+    script = "setsid sh -c 'echo $$ > pid; while :; do :; done' & wait"
+    command = ["sh", "-c", script]
+    result = run_process(command, cwd=tmp_path, timeout_s=1.5, idle_s=1, may_detach=True)
+    assert result.stopped is Stop.TIMEOUT
+    assert child_ends(tmp_path)
+
+
 def test_another_thread_can_cancel():
     cancel = threading.Event()
     cancel.set()

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from hotloop.cli.doctor import doctor
+from hotloop.cli.machine import machine
 from hotloop.cli.optimize import TargetCommand, optimize
 from hotloop.version import __version__
 
@@ -19,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command(cls=TargetCommand, short_help="Write a patch that makes a program faster.")(optimize)
+app.command(short_help="Measure this machine and draw its roofline.")(machine)
 app.command(short_help="Say which tools were found, and how to get the rest.")(doctor)
 
 
@@ -38,7 +40,8 @@ def _hotloop(
     """Find a program's hot loops and hand back a verified, measurably faster patch.
 
     \b
-    Example:
+    Examples:
+      hotloop optimize --build "make" --run "./app -s 40"
       hotloop optimize heat.c -- 2000
     """
 

@@ -20,12 +20,19 @@ class TargetCommand(TyperCommand):
     """Typer's own usage line cannot say what `--` is for."""
 
     def collect_usage_pieces(self, ctx: object) -> list[str]:
-        return ["FILE...", "[OPTIONS]", "[-- ARGS]"]
+        return ["[FILE...]", "[OPTIONS]", "[-- ARGS]"]
 
 
 def optimize(
     context: typer.Context,
-    files: Annotated[list[str], Argument(metavar="FILE", hidden=True)],
+    files: Annotated[list[str] | None, Argument(metavar="FILE", hidden=True)] = None,
+    build: Annotated[
+        str | None,
+        Option(metavar="COMMAND", help="Your project's build command, in place of FILE..."),
+    ] = None,
+    run: Annotated[
+        str | None, Option(metavar="COMMAND", help="The command that runs the program.")
+    ] = None,
     cflags: Annotated[
         str | None,
         Option(metavar="FLAGS", help="Your compiler flags.  [default: -O3 -march=native]"),
@@ -36,7 +43,9 @@ def optimize(
     ] = None,
     threads: Annotated[
         int | None,
-        Option(metavar="N", help="Threads for the patch.  [default: the usable cores]"),
+        Option(
+            metavar="N", help="Threads for the patch.  [default: the usable cores; 1 per MPI rank]"
+        ),
     ] = None,
     budget: Annotated[
         float | None,
@@ -59,11 +68,13 @@ def optimize(
 ) -> None:
     """Measure a program, rewrite its hot loops, check the results, and write a patch.
 
-    FILE... are the program's C sources. Everything after -- goes to the program as it is. CC
-    chooses the compiler. Your files are not touched without --apply.
+    In a project's folder, give the shell commands that build and run it. Or name the C, C++ and
+    Fortran sources: CC, CXX and FC then choose the compilers, and everything after -- goes to the
+    program as it is. Your files are not touched without --apply.
 
     \b
     Examples:
+      hotloop optimize --build "make" --run "./app -s 40"
       hotloop optimize heat.c -- 2000
       hotloop optimize main.c solver.c --cflags "-O2 -Iinclude" --function solve
     """
@@ -73,13 +84,15 @@ def optimize(
         from hotloop.cli.progress import show_progress
         from hotloop.render.terminal import print_optimize
         from hotloop.report import to_json
-        from hotloop.workflows.optimize import optimize as run
+        from hotloop.workflows.optimize import optimize as workflow
 
         stdin = _read_input(input_file)
         with show_progress() as progress:
-            report = run(
-                files,
+            report = workflow(
+                files or [],
                 context.obj,
+                build=build,
+                run=run,
                 cflags=cflags,
                 function=function,
                 threads=threads,

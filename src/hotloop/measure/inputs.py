@@ -11,21 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from hotloop.errors import InputError
+from hotloop.measure.builds.includes import INCLUDE
 from hotloop.measure.scratch import Scratch
 from hotloop.toolchain.flags import INCLUDE_FILES, INCLUDE_FOLDERS, Flag
+from hotloop.toolchain.languages import is_header, language_of_file
 
-_LANGUAGES = {
-    "C++": {".cc", ".cpp", ".cxx", ".c++", ".C"},
-    "Fortran": {".f", ".for", ".f77", ".f90", ".f95", ".f03", ".f08"},
-    "Python": {".py"},
-}
 _SYSTEM_HEADERS = ("/usr/include", "/usr/lib", "/usr/local/include")
 _ARGUMENTS_HINT = "; the program's own arguments go after --"
 _NOT_FILES = ("/dev/", "/proc/", "/sys/")
-
-# Conditions are ignored: another flag may take the other branch, and a spare file is harmless.
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]+)', re.MULTILINE)
-_PATH_UPWARDS = re.compile(rb'"(\.\./[^"%\\\n\0]*)')
+_PATH_UPWARDS = re.compile(rb"""["'](\.\./[^"'%\\\n\0]*)""")
 
 
 def check_sources(root: Path, sources: Sequence[Path]) -> None:
@@ -34,21 +28,21 @@ def check_sources(root: Path, sources: Sequence[Path]) -> None:
     for source in sources:
         path = root / source
         if os.path.isdir(path):
-            raise InputError(f"{source} is a folder: name the C files of the program")
+            raise InputError(f"{source} is a folder: name its source files, or give --build")
         try:
             path.stat()
         except OSError as error:
-            hint = "" if source.suffix == ".c" else _ARGUMENTS_HINT
+            hint = "" if language_of_file(source) else _ARGUMENTS_HINT
             raise InputError(f"cannot read {source}: {error.strerror}{hint}") from error
         if not path.is_file() or not os.access(path, os.R_OK):
             raise InputError(f"cannot read {source}: it is not a readable file")
-        for language, suffixes in _LANGUAGES.items():
-            if {source.suffix, source.suffix.lower()} & suffixes:
-                raise InputError(f"{source}: {language} is not supported yet, only C")
-        if source.suffix != ".c":
-            hint = "; headers are found without being named" if source.suffix == ".h" else ""
+        if source.suffix == ".py":
+            raise InputError(f"{source}: Python is not supported yet, only C, C++ and Fortran")
+        if language_of_file(source) is None:
+            hint = "; headers are found without being named" if is_header(source) else ""
             raise InputError(
-                f"{source} is not a C source file: its name must end in .c{hint or _ARGUMENTS_HINT}"
+                f"{source} is not a source file: its name must end in .c, .cpp, .f90, .f or the "
+                f"like{hint or _ARGUMENTS_HINT}"
             )
 
 
@@ -61,8 +55,8 @@ def bring_source(scratch: Scratch, source: Path) -> Path:
     return scratch.mirror.copy_of(source)
 
 
-def bring_headers(scratch: Scratch, source: Path, flags: Sequence[Flag]) -> frozenset[Path]:
-    """Brings what `source` may include, and the `../` files named there; returns the former."""
+def bring_headers(scratch: Scratch, source: Path, flags: Sequence[Flag]) -> None:
+    """Brings what `source` may include, and the `../` files named there."""
     root = scratch.mirror.root
     folders = [
         root / flag.value
@@ -81,14 +75,13 @@ def bring_headers(scratch: Scratch, source: Path, flags: Sequence[Flag]) -> froz
             continue
         found.add(name)
         text = path.read_bytes()
-        for header in map(os.fsdecode, _INCLUDE.findall(text)):
-            pending += [folder / header for folder in [path.parent, *folders]]
-        for data in map(os.fsdecode, _PATH_UPWARDS.findall(_INCLUDE.sub(b"", text))):
+        for header in map(os.fsdecode, INCLUDE.findall(text)):
+            pending += [folder / header for folder in [path.parent, root / source.parent, *folders]]
+        for data in map(os.fsdecode, _PATH_UPWARDS.findall(INCLUDE.sub(b"", text))):
             if os.path.isfile(root / data):
                 scratch.bring(Path(data))
             else:
                 scratch.reach(Path(data))
-    return frozenset(found)
 
 
 def remap_flags(scratch: Scratch, flags: Sequence[Flag]) -> Iterator[Flag]:

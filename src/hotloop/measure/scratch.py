@@ -5,7 +5,7 @@ The copy stands at its full path under a folder of ours (/home/me/heat at BASE/h
 """
 
 # The tests in os.path never raise; those of Path do, for long names and closed folders.
-# ruff: noqa: PTH112, PTH114
+# ruff: noqa: PTH110, PTH112, PTH114
 
 import contextlib
 import errno
@@ -45,7 +45,11 @@ class Mirror:
 
     def name_of(self, path: Path) -> Path:
         """One name for each file: relative to the root, or absolute for a file outside it."""
-        real = Path(os.path.realpath(self.original_of(path)))
+        original = self.original_of(path)
+        if os.path.exists(copy := self.copy_of(original)):
+            # A build may have made links that the user's folder lacks.
+            original = self.original_of(Path(os.path.realpath(copy)))
+        real = Path(os.path.realpath(original))
         return real.relative_to(self.root) if real.is_relative_to(self.root) else real
 
     def in_users_terms(self, message: str) -> str:
@@ -60,8 +64,8 @@ class Scratch:
             self._folder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
         except OSError as error:
             raise _no_room(error) from error
-        self._top = Path(self._folder.name).resolve()
-        self.mirror = Mirror(root.resolve(), self._top / "copy")
+        self.top = Path(self._folder.name).resolve()
+        self.mirror = Mirror(root.resolve(), self.top / "copy")
         self.root = self.mirror.copy_of(self.mirror.root)
         self._folders: set[Path] = {Path("/")}
         self._walked: set[Path] = set()
@@ -69,6 +73,9 @@ class Scratch:
         self._files: set[Path] = set()
         self._bytes = 0
         self._clean: dict[str, tuple[int, ...]] = {}
+        self._kept: dict[str, Path] = {}
+        self.environments: list[Path] = []
+        """The virtual environments that were left out."""
 
     def remove(self) -> None:
         try:
@@ -78,7 +85,7 @@ class Scratch:
             raise
 
     def temporary(self, name: str) -> Path:
-        return Path(tempfile.mkdtemp(prefix=f"{name}-", dir=self._top))
+        return Path(tempfile.mkdtemp(prefix=f"{name}-", dir=self.top))
 
     def reach(self, path: Path) -> Path:
         """Plans the folders and links on the way to `path`, and returns where it really is."""
@@ -118,11 +125,18 @@ class Scratch:
             self._walked.add(path)
             self._folders.add(path)
             with os.scandir(path) as entries:
-                return [Path(entry) for entry in entries if not _is_skipped(entry)]
+                wanted = [Path(entry) for entry in entries if not _is_clutter(entry.name)]
+            environments = set(filter(_is_environment, wanted))
+            self.environments += environments
+            return [entry for entry in wanted if entry not in environments]
         if stat.S_ISREG(status.st_mode) and path not in self._files and os.access(path, os.R_OK):
             self._files.add(path)
             self._bytes += status.st_size
         return []
+
+    def planned(self) -> list[Path]:
+        """The user's files that have been brought so far."""
+        return sorted(self._files)
 
     def copy(self) -> None:
         for path in [*sorted(self._folders), *self._links, *self._files]:
@@ -143,13 +157,49 @@ class Scratch:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise _no_room(error) from error
 
+    def files(self) -> dict[Path, tuple[int, ...]]:
+        """The regular files that the copy holds now, each with what any write would change."""
+        return {Path(name): mark for name, mark in self._survey() if stat.S_ISREG(mark[0])}
+
+    def settle(self) -> None:
+        """Makes the present state the one that `undo_run` goes back to."""
+        kinds = (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR)
+        now = {name: mark for name, mark in self._survey() if stat.S_IFMT(mark[0]) in kinds}
+        folder = self.temporary("kept")
+        for number, (name, mark) in enumerate(now.items()):
+            if mark != self._clean.get(name) and not stat.S_ISDIR(mark[0]):
+                self._kept[name] = folder / str(number)
+                _copy_ours(Path(name), self._kept[name])
+        self._clean = now
+
+    @contextlib.contextmanager
+    def excursion(self) -> Iterator[None]:
+        """Comes back to the present state, and leaves the one of `undo_run` as it is."""
+        clean, kept = self._clean, dict(self._kept)
+        self.settle()
+        try:
+            yield
+        finally:
+            self.undo_run()
+            self._clean, self._kept = clean, kept
+
+    def install(self, file: Path, place: Path) -> None:
+        """Puts a file of ours, which never changes, into the copy for good."""
+        if self._kept.get(str(place)) == file:
+            return
+        place.unlink(missing_ok=True)
+        _copy_ours(file, place)
+        # Or else `make run` might find it out of date.
+        place.touch()
+        self._kept[str(place)], self._clean[str(place)] = file, _mark(place.lstat())
+
     @contextlib.contextmanager
     def edited(self, edits: Mapping[Path, bytes]) -> Iterator[None]:
         with contextlib.ExitStack() as undo:
             for path, contents in edits.items():
                 copy = self.mirror.copy_of(self.mirror.name_of(path))
                 if copy.exists():
-                    kept = Path(undo.enter_context(tempfile.TemporaryDirectory(dir=self._top)))
+                    kept = Path(undo.enter_context(tempfile.TemporaryDirectory(dir=self.top)))
                     undo.callback(copy.rename(kept / copy.name).replace, copy)
                 elif copy.is_relative_to(self.root):
                     undo.callback(copy.unlink, missing_ok=True)
@@ -176,7 +226,12 @@ class Scratch:
             path.unlink()
         lost = sorted(name for name in self._clean if now.get(name) != self._clean[name])
         for name in lost:
-            self._copy(self.mirror.original_of(Path(name)))
+            if stat.S_ISDIR(self._clean[name][0]):
+                Path(name).mkdir()
+            elif name in self._kept:
+                _copy_ours(self._kept[name], Path(name))
+            else:
+                self._copy(self.mirror.original_of(Path(name)))
         if lost:
             self._clean = dict(self._survey())
         return dict(sorted(written.items()))
@@ -194,15 +249,26 @@ class Scratch:
                         pending.append(entry.path)
                         yield entry.path, (stat.S_IFDIR,)
                     else:
-                        status = entry.stat(follow_symlinks=False)
-                        yield entry.path, (status.st_mode, status.st_size, status.st_mtime_ns)
+                        yield entry.path, _mark(entry.stat(follow_symlinks=False))
 
 
-def _is_skipped(entry: os.DirEntry[str]) -> bool:
-    if entry.name in _SKIPPED or entry.name.startswith(_PREFIX):
-        return True
-    marks = (f"{entry.path}/{mark}" for mark in _ENVIRONMENT_MARKS)
-    return os.path.isdir(entry) and any(map(os.path.exists, marks))
+def _mark(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_mode, status.st_size, status.st_mtime_ns
+
+
+def _copy_ours(file: Path, place: Path) -> None:
+    try:
+        shutil.copy2(file, place, follow_symlinks=False)
+    except OSError as error:
+        raise _no_room(error) from error
+
+
+def _is_clutter(name: str) -> bool:
+    return name in _SKIPPED or name.startswith(_PREFIX)
+
+
+def _is_environment(path: Path) -> bool:
+    return os.path.isdir(path) and any(os.path.exists(path / mark) for mark in _ENVIRONMENT_MARKS)
 
 
 def _no_room(error: OSError) -> InputError:

@@ -10,6 +10,8 @@ import subprocess
 import tempfile
 import threading
 import time
+import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +22,7 @@ from hotloop.errors import InputError
 KEPT_BYTES = 8 << 20
 SPOOLED_BYTES = 2 << 30
 _WATCH_EVERY_S = 0.25
+_MARK = "HOTLOOP_FAMILY"
 
 # The leader of each group waits for the end of a pipe that only we hold. PDEATHSIG would reach
 # the child alone, not its children, and setting it needs a slow fork of this whole process.
@@ -60,11 +63,13 @@ def run_process(
     idle_s: float | None = None,
     cancel: threading.Event | None = None,
     kept_bytes: int = KEPT_BYTES,
+    may_detach: bool = False,
 ) -> Finished:
     """Runs `command` without a shell, and leaves none of its process group behind.
 
     `environment` is added to ours. With `executable`, `command[0]` is only the name it sees.
     The process is stopped after `idle_s` without using a CPU, or once `cancel` is set.
+    `may_detach` also ends descendants that have left the group, as the ranks of mpirun do.
     """
     with (
         tempfile.TemporaryFile() as source,
@@ -73,8 +78,8 @@ def run_process(
     ):
         source.write(stdin)
         source.seek(0)
-        variables = {**os.environ, **environment}
-        with _process_group() as group:
+        with _process_group() as group, _family(may_detach) as mark:
+            variables = {**os.environ, **environment, **mark}
             start = time.perf_counter()
             try:
                 child = subprocess.Popen(
@@ -119,6 +124,31 @@ def _process_group() -> Iterator[int]:
             os.killpg(leader.pid, signal.SIGKILL)
 
 
+@contextlib.contextmanager
+def _family(is_wanted: bool) -> Iterator[dict[str, str]]:
+    """An orphan's parent says nothing, but the variable that it inherited shows it to be ours."""
+    if not is_wanted:
+        yield {}
+        return
+    token = uuid.uuid4().hex
+    try:
+        yield {_MARK: token}
+    finally:
+        ended: set[int] = set()
+        while found := set(_marked(f"{_MARK}={token}".encode())) - ended:
+            ended |= found
+            for pid in found:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+
+
+def _marked(mark: bytes) -> Iterator[int]:
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if process.stat().st_uid == os.geteuid() and mark in (process / "environ").read_bytes():
+                yield int(process.name)
+
+
 class _Watch(threading.Thread):
     """Enforces the limits from the side, so that the thread with the stopwatch only waits."""
 
@@ -135,9 +165,9 @@ class _Watch(threading.Thread):
         self.stopped: Stop | None = None
         self._pid, self._group, self._spools = pid, group, spools
         self._idle_s, self._cancel = idle_s, cancel
-        self._active_at = time.monotonic()
+        self._active_at = self._looked_at = time.monotonic()
         self._deadline = self._active_at + timeout_s
-        self._own_ticks = self._group_ticks = 0
+        self._ticks = 0
         self._over = threading.Event()
 
     def run(self) -> None:
@@ -166,30 +196,40 @@ class _Watch(threading.Thread):
             return Stop.TIMEOUT
         if sum(os.fstat(spool.fileno()).st_size for spool in self._spools) > SPOOLED_BYTES:
             return Stop.FLOOD
-        if self._idle_s is not None and self._idle_for_s() >= self._idle_s:
+        if self._idle_s is not None and self._is_idle(self._idle_s):
             return Stop.IDLE
         return None
 
-    def _idle_for_s(self) -> float:
-        before = self._own_ticks, self._group_ticks
-        _, self._own_ticks = _group_and_ticks(Path(f"/proc/{self._pid}"))
-        # Reading all of /proc would disturb a timing, so it is left for a child that only waits.
-        if self._own_ticks == before[0]:
-            everyone = map(_group_and_ticks, Path("/proc").glob("[0-9]*"))
-            ours = (self._group, self._pid)
-            self._group_ticks = sum(ticks for group, ticks in everyone if group in ours)
-        if (self._own_ticks, self._group_ticks) != before:
-            self._active_at = time.monotonic()
-        return time.monotonic() - self._active_at
+    def _is_idle(self, limit_s: float) -> bool:
+        now = time.monotonic()
+        # Reading all of /proc would disturb a timing, so it is done seldom.
+        if now - self._looked_at < limit_s / 4:
+            return False
+        self._looked_at = now
+        ticks = _ticks_of_family(self._pid, self._group)
+        if ticks != self._ticks:
+            self._ticks, self._active_at = ticks, now
+        return now - self._active_at >= limit_s
 
 
-def _group_and_ticks(process: Path) -> tuple[int, int]:
-    """The CPU time includes that of children which have ended. See proc(5) for the fields."""
-    try:
-        fields = (process / "stat").read_bytes().rpartition(b")")[2].split()
-        return int(fields[2]), sum(map(int, fields[11:15]))
-    except (OSError, IndexError):
-        return 0, 0
+def _ticks_of_family(pid: int, group: int) -> int:
+    """The CPU time of a group and its descendants, ended ones too. See proc(5) for the fields."""
+    ticks: dict[int, int] = {}
+    children: defaultdict[int, list[int]] = defaultdict(list)
+    pending = [pid]
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError, IndexError):
+            fields = (process / "stat").read_bytes().rpartition(b")")[2].split()
+            ticks[int(process.name)] = sum(map(int, fields[11:15]))
+            children[int(fields[1])].append(int(process.name))
+            if int(fields[2]) in (group, pid):
+                pending.append(int(process.name))
+    total = 0
+    while pending:
+        member = pending.pop()
+        total += ticks.pop(member, 0)
+        pending += children.pop(member, [])
+    return total
 
 
 def _excerpt(spool: IO[bytes], kept_bytes: int) -> bytes:

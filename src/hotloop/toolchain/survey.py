@@ -2,16 +2,22 @@
 
 import importlib.metadata
 import shlex
+import shutil
 from dataclasses import dataclass
 
 from hotloop.errors import InputError
-from hotloop.toolchain.compiler import HOW_TO_GET_COMPILER, find_c_compiler
+from hotloop.ir.dialect import Language
+from hotloop.toolchain.compiler import FAMILIES, Compiler, find_compiler
 from hotloop.toolchain.process import run_process
 from hotloop.toolchain.symbols import HOW_TO_GET_ADDR2LINE, find_addr2line
 
 _HOW_TO_GET_OPENMP = (
     "use gcc, or install clang's OpenMP run-time "
     "(Debian, Ubuntu: apt install libomp-dev; Fedora: dnf install libomp-devel)"
+)
+_HOW_TO_GET_MPI = (
+    "install Open MPI or MPICH (Debian, Ubuntu: apt install openmpi-bin libopenmpi-dev; "
+    "Fedora: dnf install openmpi-devel; a cluster: module load openmpi)"
 )
 
 
@@ -26,34 +32,56 @@ class Tool:
 
 
 def find_tools() -> tuple[Tool, ...]:
+    c_tool, compiler = _compiler(Language.C, "builds your program, and hotloop's probes")
+    openmp = None
+    if compiler and compiler.supports("-fopenmp"):
+        openmp = f"{shlex.join(compiler.command)} -fopenmp"
     return (
-        *_compiler_tools(),
+        c_tool,
+        _compiler(Language.CXX, "builds C++ programs")[0],
+        _compiler(Language.FORTRAN, "builds Fortran programs")[0],
+        Tool("OpenMP", "runs loops on several threads", openmp, False, _HOW_TO_GET_OPENMP),
+        Tool("MPI", "runs MPI programs", _mpi(), False, _HOW_TO_GET_MPI),
+        _build_tool("make", "builds Make projects"),
+        _build_tool("cmake", "builds CMake projects"),
         Tool("addr2line", "maps samples to source lines", _addr2line(), True, HOW_TO_GET_ADDR2LINE),
-        _package("libclang", "libclang-ng", "reads C"),
+        _package("libclang", "libclang-ng", "reads C and C++"),
+        _package("fparser", "fparser", "reads Fortran"),
         _package("islpy", "islpy", "proves that a rewrite is legal"),
     )
 
 
-def _compiler_tools() -> tuple[Tool, Tool]:
-    found = openmp = None
-    advice = HOW_TO_GET_COMPILER
+def _compiler(language: Language, purpose: str) -> tuple[Tool, Compiler | None]:
+    name, required = f"{language} compiler", language is Language.C
     try:
-        compiler = find_c_compiler()
+        compiler = find_compiler(language)
     except InputError as error:
-        advice = str(error)
-    else:
-        found = f"{shlex.join(compiler.command)} ({compiler.version})"
-        if compiler.supports("-fopenmp"):
-            openmp = f"{shlex.join(compiler.command)} -fopenmp"
-    return (
-        Tool("C compiler", "builds your program", found, True, advice),
-        Tool("OpenMP", "runs loops on several threads", openmp, False, _HOW_TO_GET_OPENMP),
-    )
+        return Tool(name, purpose, None, required, str(error)), None
+    found = f"{shlex.join(compiler.command)} ({compiler.version})"
+    return Tool(name, purpose, found, required, FAMILIES[language].how_to_get), compiler
+
+
+def _build_tool(name: str, purpose: str) -> Tool:
+    advice = f"Debian, Ubuntu: apt install {name}; Fedora: dnf install {name}"
+    return Tool(name, purpose, _with_version(shutil.which(name)), False, advice)
+
+
+def _mpi() -> str | None:
+    launcher = shutil.which("mpirun") or shutil.which("mpiexec") or shutil.which("srun")
+    return _with_version(launcher) if shutil.which("mpicc") else None
 
 
 def _addr2line() -> str | None:
     try:
-        path = find_addr2line()
+        return _with_version(find_addr2line())
+    except InputError:
+        return None
+
+
+def _with_version(path: str | None) -> str | None:
+    if path is None:
+        return None
+    try:
         answer = run_process([path, "--version"], timeout_s=60)
     except InputError:
         return None

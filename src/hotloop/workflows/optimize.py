@@ -12,15 +12,16 @@ from hotloop.machine.host import describe_host
 from hotloop.measure.program import Program
 from hotloop.render.html import render_html
 from hotloop.report import OptimizeReport
-from hotloop.toolchain.compiler import find_c_compiler
 from hotloop.workflows.optimizing import request
 from hotloop.workflows.optimizing.run import Optimization
 
 
 def optimize(
-    files: Sequence[str | Path],
+    files: Sequence[str | Path] = (),
     arguments: Sequence[str] = (),
     *,
+    build: str | None = None,
+    run: str | None = None,
     cflags: str | None = None,
     function: str | None = None,
     threads: int | None = None,
@@ -32,29 +33,36 @@ def optimize(
     out: str | Path = "hotloop-out",
     progress: Callable[[str], None] | None = None,
 ) -> OptimizeReport:
-    """Looks for a patch that makes a C program faster, and writes it and the report to `out`.
+    """Looks for a patch that makes a program faster, and writes it and the report to `out`.
 
+    The program is either `files`, or what the shell command `build` makes and `run` starts.
     Paths start at the current folder. The parameters are the options of `hotloop optimize`;
     `progress` is told as each step begins. Raises `InputError` for a wrong call, and
     `ProgramError` if the program does not build, fails, or cannot repeat its own results.
     """
-    target = request.make_target(files, arguments, cflags, stdin, timeout)
+    target = request.make_target(files, arguments, cflags, stdin, timeout, build, run)
     request.check_seconds("--budget", budget)
     request.check_threads(threads)
     request.check_output_folder(Path(out))
-    compiler, host = find_c_compiler(), describe_host()
-    asked = report.Target(
-        files=[str(source) for source in target.sources],
-        cflags=target.flags,
-        arguments=target.arguments,
-        function=function,
-        threads=threads or host.cores,
-        reassociate=reassociate,
-        compiler=compiler.version,
-        cpu=host.cpu_name,
-    )
-    with Program(target, compiler) as program:
-        result, changes = Optimization(program, host, asked, progress or _ignore).run(budget)
+    host, progress = describe_host(), progress or _ignore
+    if target.build is not None:
+        progress("Learning how the program is built")
+    with Program(target) as program:
+        names = target.sources or map(program.mirror.name_of, program.sources)
+        asked = report.Target(
+            files=[str(name) for name in names],
+            cflags=program.common_flags if cflags is None else target.flags,
+            arguments=target.arguments,
+            build=target.build,
+            run=target.run,
+            ranks=program.ranks,
+            function=function,
+            threads=threads or program.default_threads or host.cores,
+            reassociate=reassociate,
+            compiler=program.compiler_versions,
+            cpu=host.cpu_name,
+        )
+        result, changes = Optimization(program, host, asked, progress).run(budget)
     if kept := _keep_applied_patch(Path(out)):
         note = f"The patch that an earlier run applied is now {kept}, should you want to undo it."
         result = result.model_copy(update={"notes": [*result.notes, note]})

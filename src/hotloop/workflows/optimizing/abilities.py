@@ -1,41 +1,67 @@
-"""Which OpenMP flags a patch may ask for, given the compiler and the program's own pragmas."""
+"""Which OpenMP flags a patch may ask for, given the compilers and the program's own pragmas."""
 
 from dataclasses import dataclass
 
+from hotloop.ir.dialect import Language
+from hotloop.ir.replacement import THREADS, VECTORS
 from hotloop.measure.program import Program
 from hotloop.toolchain.flags import has_openmp
 from hotloop.verify import harm_of_flags
 
-THREADS, VECTORS = "-fopenmp", "-fopenmp-simd"
+__all__ = ["THREADS", "VECTORS", "Abilities", "find_abilities"]
+
+# Above the arrays that a patch declares for each thread, and well below the usual stack of 8 MB.
+LARGE_LOCALS_STAY_STATIC = f"-fmax-stack-var-size={1 << 19}"
 
 
 @dataclass(frozen=True)
 class Abilities:
     given: tuple[str, ...]
-    """The user's own flags."""
+    """The user's own flags, as far as every compilation has them."""
     flag: str | None
     """The strongest OpenMP flag that is in force or may be added."""
     notes: tuple[str, ...] = ()
     wakes_code: bool = False
     """Whether the program has OpenMP code of its own, so that only `flag` is known to be safe."""
+    companions: tuple[str, ...] = ()
+    """What must come with -fopenmp. Threads then share the large local arrays of a procedure."""
 
     def flags_for(self, wanted: set[str]) -> tuple[str, ...]:
         """Without a flag the pragmas are ignored, and the code is still right."""
         if not wanted or self.flag is None or has_openmp(self.given):
             return ()
         flag = self.flag if THREADS in wanted or self.wakes_code else VECTORS
-        return () if flag in self.given else (flag,)
+        if flag in self.given:
+            return ()
+        return (flag, *self.companions) if flag == THREADS else (flag,)
 
 
 def find_abilities(program: Program, uses_openmp: bool, threads: int) -> Abilities:
-    given, notes = program.target.flags, []
-    if has_openmp(given):
-        return Abilities(given, THREADS)
+    given = program.common_flags
+    if program.has_openmp:
+        return Abilities(given if has_openmp(given) else (*given, THREADS), THREADS)
+    notes = []
     for flag in [THREADS] * (threads > 1) + [VECTORS]:
-        if not program.compiler.supports(flag):
+        # It moves Fortran's local arrays to the stack, even where there is no directive.
+        moves_arrays = flag == THREADS and Language.FORTRAN in program.languages
+        if not program.supports(flag):
             notes.append(f"The compiler cannot build with {flag}; `hotloop doctor` says more.")
-        elif uses_openmp and (harm := harm_of_flags(program, [flag], threads)):
-            notes.append(f"No patch uses {flag}: {harm.reason}")
-        else:
+            continue
+        harm = harm_of_flags(program, [flag], threads) if uses_openmp or moves_arrays else None
+        if harm is None:
             return Abilities(given, flag, tuple(notes), uses_openmp)
+        # The program's own threads might call a procedure whose arrays would then be shared.
+        if moves_arrays and not uses_openmp and _is_cured(program, threads):
+            notes.append(
+                f"{flag} alone would move large local arrays to the stack, which the program "
+                f"does not survive; {LARGE_LOCALS_STAY_STATIC} keeps them where they are."
+            )
+            return Abilities(given, flag, tuple(notes), companions=(LARGE_LOCALS_STAY_STATIC,))
+        notes.append(f"No patch uses {flag}: {harm.reason}")
     return Abilities(given, None, tuple(notes))
+
+
+def _is_cured(program: Program, threads: int) -> bool:
+    return program.supports(f"fortran:{LARGE_LOCALS_STAY_STATIC}") and (
+        harm_of_flags(program, [THREADS, LARGE_LOCALS_STAY_STATIC], threads) is None
+    )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hotloop.errors import InputError
 from hotloop.measure.program import DEFAULT_FLAGS, Target
+from hotloop.toolchain.database import find_database
 
 MOST_THREADS = 1024
 
@@ -18,17 +19,60 @@ def make_target(
     cflags: str | None,
     stdin: bytes,
     timeout: float,
+    build: str | None = None,
+    run: str | None = None,
 ) -> Target:
     if isinstance(sources, str | Path) or isinstance(arguments, str):
         raise InputError("the sources and the arguments are each a list, such as ['heat.c']")
-    if not sources:
-        raise InputError("name at least one source file")
+    for option, command in (("--build", build), ("--run", run)):
+        if command is not None and not (isinstance(command, str) and command.strip()):
+            raise InputError(f"{option} takes a shell command line, such as 'make' or './app 40'")
     check_seconds("--timeout", timeout)
+    if run is not None and arguments:
+        raise InputError("with --run, the program's arguments go into that command, not after --")
+    if sources and build is not None:
+        raise InputError("name source files or give --build, not both: the build knows its files")
+    if not sources:
+        if run is None:
+            raise InputError(
+                "--build needs --run, the command that starts the program"
+                if build is not None
+                else 'name the source files, or give --build "make" --run "./app"'
+            )
+        if cflags is not None:
+            raise InputError("--cflags is for loose source files: a build has its own flags")
+        build = build or _recorded_build(Path.cwd())
+        return Target(Path.cwd(), stdin=stdin, timeout_s=timeout, build=build, run=run)
     try:
         flags = DEFAULT_FLAGS if cflags is None else tuple(shlex.split(cflags))
     except ValueError as error:
         raise InputError(f"--cflags cannot be split into words: {error}") from error
-    return Target(Path.cwd(), tuple(map(Path, sources)), flags, tuple(arguments), stdin, timeout)
+    return Target(
+        Path.cwd(),
+        tuple(map(Path, sources)),
+        flags,
+        tuple(arguments),
+        stdin,
+        timeout,
+        run=run,
+        flags_are_default=cflags is None,
+    )
+
+
+def _recorded_build(root: Path) -> str:
+    """A compilation database has no link in it, but the tool that wrote it may be there."""
+    database = find_database(root)
+    if database is None:
+        raise InputError('--run needs source files, or a build command such as --build "make"')
+    folder = os.path.relpath(database.parent, root.resolve())
+    if (database.parent / "CMakeCache.txt").exists():
+        return shlex.join(["cmake", "--build", folder])
+    if (database.parent / "build.ninja").exists():
+        return shlex.join(["ninja", "-C", folder])
+    raise InputError(
+        f"{database.name} does not say how the program is linked: give the build command with "
+        "--build, or name the source files, whose flags are then taken from it"
+    )
 
 
 def check_seconds(option: str, value: float | None) -> None:
