@@ -145,7 +145,8 @@ def test_a_shared_library_and_a_script_of_two_programs(tmp_path):
 def test_the_share_of_fresh_memory(tmp_path, is_fresh, least, most):
     source = f"""#include <stdlib.h>
     int main(void) {{
-        volatile char *kept = malloc(1 << 20);
+        volatile char *kept = malloc(40 << 20);
+        for (int i = 0; i < 40 << 20; i += 4096) kept[i] = 1;
         for (int t = 0; t < ({is_fresh} ? 10 : 1500); t++) {{
             volatile char *fresh = {is_fresh} ? malloc(40 << 20) : 0;
             for (int i = 0; i < 10000 * (fresh ? 1 : 10); i++)

@@ -68,6 +68,10 @@ def test_what_shows_only_on_the_programs_own_threads_is_checked(tmp_path):
         assert not verdict_on(
             shared, shared.text.replace("+ t", "+ t + omp_get_thread_num()")
         ).passed
+        (crash,) = verdict_on(
+            shared, f"{shared.text} if (omp_get_thread_num()) _exit(3);"
+        ).mismatches
+        assert "exit status 3" in crash.message
         assert not verdict_on(path, path.text.replace("= a[i]", "= -a[i]")).passed
 
 
@@ -141,3 +145,17 @@ end program
         verdict_on = checker(program, [site], 1)
         assert verdict_on(site, swapped).mismatches == ()
         assert not verdict_on(site, swapped.replace("+ 1d3) - 1d3", ")")).passed
+
+
+def test_only_the_nest_that_went_wrong_first_is_blamed(tmp_path):
+    source = """double a[9], b[9];
+    void reader(void) { /*b{*/for (int i = 0; i < 9; i++) b[i] = a[i];/*}b*/ }
+    int main(void) {
+        for (int t = 0; t < 5; t++) { reader(); /*a{*/for (int i = 0; i < 9; i++) a[i]++;/*}a*/ }
+    }"""
+    writer, reader = (marked_site(source, name, [(name, DOUBLE, "9")]) for name in "ab")
+    chosen = {reader: Variant(reader.text), writer: Variant(f"{writer.text} a[2] += t == 1;")}
+    with open_program(tmp_path, source) as program:
+        found, reference = survey(program, chosen, 1), record_reference(program, chosen, 1)
+        verdict = check(program, reference, found, chosen, [], 1, None)
+    assert [each.site for each in verdict.mismatches] == [writer]

@@ -103,7 +103,7 @@ def _find_place(frame: Frame, functions: Sequence[FunctionOutline]) -> _Place | 
         key=lambda each: each.span.end - each.span.start,
         default=None,
     )
-    return function and _place_at(frame.line, function)
+    return _place_at(frame.line, function) if function else None
 
 
 def _included_at(frame: Frame, functions: Sequence[FunctionOutline]) -> _Place | None:

@@ -31,7 +31,7 @@ class Readings:
     span_s: float
     """The longest real time from a process's first reading to its last."""
     cpu_span_s: float
-    sequence: frozenset[tuple[str, int, int]] | None
+    sequence: frozenset[tuple[str, tuple[int, ...]]] | None
     """Equal for runs that asked the same questions. None if other threads asked as well."""
 
 
@@ -43,5 +43,5 @@ def read_tapes(tapes: Path) -> Readings:
     count, _, by_others, span_ns, cpu_span_ns = (
         max(column) for column in zip(*headers.values(), (0,) * 5, strict=True)
     )
-    sequence = frozenset((name, *header[:2]) for name, header in headers.items())
+    sequence = frozenset((name, header[:2]) for name, header in headers.items())
     return Readings(count, span_ns / 1e9, cpu_span_ns / 1e9, None if by_others else sequence)

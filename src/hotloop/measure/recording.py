@@ -39,7 +39,7 @@ _STATE = np.dtype(
     ]
 )
 _TALLY = np.dtype(words("stored", "in_order", "any_order", "current"))
-_MARK = np.dtype(words("call", "digest"))
+_MARK = np.dtype(words("call", "digest", "at_ns"))
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class SiteRecord:
     digests: NDArray[Any]
     """For each output, of all calls: `in_order` and `any_order`."""
     trail: NDArray[Any]
-    """`call` and `digest` so far: for DENSE_TRAIL hashed calls, then at each TRAIL_STRIDE."""
+    """`call`, `at_ns`, `digest` so far: for DENSE_TRAIL hashed calls, then at each TRAIL_STRIDE."""
     stored: Mapping[int, tuple[Stored, ...]]
     """By call, counted from 1, and by output."""
 

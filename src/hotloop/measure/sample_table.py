@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-_HEADER = struct.Struct("=6Q32x")
+_HEADER = struct.Struct("=7Q32x")
 _ENTRY = struct.Struct("=Q8xQIHBB36Q")
 _ENTRIES = 1 << 15
 _IMAGES, _PATH_BYTES, _IMAGE_SHIFT = 64, 4096, 48
@@ -35,8 +35,9 @@ class SampleTable:
     setup_s: float
     """What starting the sampler added to the latest run."""
     system_s: float
+    """Like `faults`, outside MPI and the allocator."""
     faults: int
-    """Like `system_s`, without those in MPI or in the allocator."""
+    """Beyond one for each page that the program holds at its largest."""
 
 
 def read_tables(folder: Path) -> dict[int, SampleTable]:
@@ -47,7 +48,9 @@ def read_tables(folder: Path) -> dict[int, SampleTable]:
 def read_table(path: Path) -> SampleTable:
     with path.open("rb") as file:
         header = file.read(_HEADER.size).ljust(_HEADER.size, b"\0")
-        setup_ns, unplaced_ns, used, system_ns, faults, image_count = _HEADER.unpack(header)
+        setup_ns, unplaced_ns, used, system_ns, faults, touches, image_count = _HEADER.unpack(
+            header
+        )
         names = [file.read(_PATH_BYTES).partition(b"\0")[0] for _ in range(image_count)]
         file.seek(_HEADER.size + _IMAGES * _PATH_BYTES)
         entries = file.read(min(used, _ENTRIES) * _ENTRY.size)
@@ -64,4 +67,4 @@ def read_table(path: Path) -> SampleTable:
         stack = RawStack(places, bool(on_worker), bool(allocates), place(mpi) if mpi else None)
         weights[stack] += weight_ns
         total += count
-    return SampleTable(+weights, total, setup_ns / 1e9, system_ns / 1e9, faults)
+    return SampleTable(+weights, total, setup_ns / 1e9, system_ns / 1e9, max(0, faults - touches))

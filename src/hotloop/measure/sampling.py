@@ -52,7 +52,7 @@ class Profile:
     ranks: tuple[RankProfile, ...] = ()
     """Empty without MPI."""
     allocation_share: float = 0.0
-    """In the allocator, and in page faults on fresh memory."""
+    """In the allocator, and in page faults on memory that was given back and taken again."""
     goes_by_clock: bool = False
     """For a run of more than a few seconds, only the survey tells."""
 

@@ -1,5 +1,6 @@
 """Compares what one site did in two runs, and says in a sentence where they first differ."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,8 @@ class Agreement:
     calls: int = 0
     values: int = 0
     relative_error: float = 0.0
+    at_ns: float = math.inf
+    """When the problem first showed in the second run, if that is known."""
 
 
 def in_rank(problem: str, rank: int, rank_count: int) -> str:
@@ -42,21 +45,22 @@ def compare_exactly(site: Site, expected: SiteRecord, found: SiteRecord) -> Agre
         return Agreement(f"{differing[0].name} differs in some call", differing[0].name)
 
     common = min(len(expected.trail), len(found.trail))
-    unequal = np.flatnonzero(expected.trail[:common] != found.trail[:common])
+    unequal = np.flatnonzero(expected.trail["digest"][:common] != found.trail["digest"][:common])
     if not same_count and not len(unequal):
         calls = _calls_in_trail(common)
         return Agreement(calls=calls, values=found.values * calls // max(found.observed, 1))
     place = int(unequal[0]) if len(unequal) else common
     call = int(expected.trail["call"][place]) if len(unequal) else found.finished
+    at_ns = int(found.trail["at_ns"][place]) if len(unequal) else math.inf
     # Otherwise some calls before it were not hashed, or left no mark.
     is_first = call == place + 1
     when = f"after call {call}" if is_first else f"by call {call}"
     for number, output, old, new in _stored_pairs(site, expected, found):
         if number >= call and (problem := _exact_problem(output, number, old, new)):
             earlier = f"; the first difference came {'in' if is_first else 'by'} call {call}"
-            return Agreement(problem + (earlier if number > call else ""), output.name)
+            return Agreement(problem + (earlier if number > call else ""), output.name, at_ns=at_ns)
     array = differing[0].name if differing else None
-    return Agreement(f"{array or 'what it writes'} differs {when}", array)
+    return Agreement(f"{array or 'what it writes'} differs {when}", array, at_ns=at_ns)
 
 
 def compare_within(

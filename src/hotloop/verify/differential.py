@@ -2,25 +2,22 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from hotloop.measure.mpi import ENDS_EARLY
 from hotloop.measure.probe_files import temporary_files
 from hotloop.measure.program import BuildError, Program, RunError
-from hotloop.measure.recording import Records, SiteRecord, build_recorder, prepare, read_records
+from hotloop.measure.recording import build_recorder, prepare, read_records
 from hotloop.measure.running import run_program, thread_environment
 from hotloop.measure.sites import Site, Variant
-from hotloop.measure.splicing import on_threads
 from hotloop.measure.survey import Survey
-from hotloop.verify.comparison import Agreement, compare_exactly, compare_within, distances, in_rank
+from hotloop.verify.comparison import Agreement, distances
+from hotloop.verify.patched import NOT_RUN, Patched, Result
 from hotloop.verify.reference import Recording, ensure_repeatable
 from hotloop.verify.values import is_float, tolerance_for
 
 HANG_FACTOR = 5
 HANG_GRACE_S = 10.0
-# Under a tolerance, an iteration may converge a little sooner or later.
-_CALL_COUNT_SLACK = 0.05
-_NOT_RUN = Agreement("the loop did not run in the check build")
 _UNREPEATABLE = Agreement(
     "the loop runs only when the program has several threads, and then its results differ from "
     "run to run, so no change to it can be checked"
@@ -39,7 +36,7 @@ class Mismatch:
 class Verdict:
     passed: bool
     mismatches: tuple[Mismatch, ...]
-    """A wrong nest also spoils the nests that read its results."""
+    """Only the one that came first, where that is known: it spoils all that read its results."""
     values_compared: int
     calls_compared: int
     calls: int
@@ -65,10 +62,10 @@ def check(
     Raises ProgramError where a difference turns out to be the original's own.
     """
     timeout_s = HANG_FACTOR * max(reference.wall_s, survey.run.wall_s) + HANG_GRACE_S
-    patched = _Patched(program, flags, max(threads, 2), tolerance, timeout_s)
+    patched = Patched(program, flags, max(threads, 2), tolerance, timeout_s)
     # Some programs take other paths when they have one thread.
     unreached = [site for site in chosen if survey.of(site).calls and not reference.calls_of(site)]
-    results = {site: _Result(_NOT_RUN, 0) for site in chosen}
+    results = {site: Result(NOT_RUN, 0) for site in chosen}
     if len(unreached) < len(chosen):
         found = patched.compare(reference, chosen)
         if any(found[site].agreement.problem for site in chosen if site not in unreached):
@@ -78,105 +75,52 @@ def check(
         results = found
     # Two threads add up a reduction the same way in every run. More do not.
     for count in dict.fromkeys([2, max(threads, 2)]):
-        waiting = [site for site in unreached if results[site].agreement == _NOT_RUN]
+        waiting = [site for site in unreached if results[site].agreement == NOT_RUN]
         waiting += [site for site in chosen if site.is_shared_out and count == 2]
-        if waiting:
+        if waiting and not any(result.is_fatal for result in results.values()):
             results |= _on_threads(
                 patched, reference.on_threads(program, count), chosen, waiting, unreached
             )
+    if any(result.is_fatal for result in results.values()):
+        results = {site: each for site, each in results.items() if each.agreement != NOT_RUN}
     passed = not any(result.agreement.problem for result in results.values())
     ulps = _ulps(program, survey, chosen, flags, threads, timeout_s) if passed else None
     return _verdict(results, ulps, tolerance)
 
 
-@dataclass(frozen=True)
-class _Result:
-    agreement: Agreement
-    calls: int
-
-
-@dataclass(frozen=True)
-class _Patched:
-    program: Program
-    flags: Sequence[str]
-    threads: int
-    tolerance: float | None
-    timeout_s: float
-
-    def compare(self, reference: Recording, chosen: Mapping[Site, Variant]) -> dict[Site, _Result]:
-        program, sites = self.program, list(chosen)
-        forced = {site: on_threads(site, chosen[site], self.threads) for site in sites}
-        with temporary_files(program, len(sites)) as files:
-            prepare(files, sites, reference.quota, hashed=True)
-            try:
-                flags = [*self.flags, *reference.executable.flags]
-                executable = build_recorder(program, sites, flags, forced)
-                environment = {**reference.environment, **files.environment}
-                run_program(program, executable, environment, self.timeout_s)
-            except (BuildError, RunError) as error:
-                found = read_records(files, sites, reference.records)
-                agreements = _blame(error, reference, sites, found, self.tolerance)
-            else:
-                found = read_records(files, sites, reference.records)
-                agreements = {site: self._judge(reference, site, found) for site in sites}
-        return {
-            site: _Result(agreements.get(site, Agreement()), reference.calls_of(site))
-            for site in sites
-        }
-
-    def _judge(self, reference: Recording, site: Site, found: Records) -> Agreement:
-        agreements = {
-            rank: self._judge_rank(reference, site, rank, found[rank][site])
-            for rank in reference.records
-        }
-        whole = _of_all_ranks(agreements)
-        return whole if whole.problem or whole.calls else _NOT_RUN
-
-    def _judge_rank(
-        self, reference: Recording, site: Site, rank: int, found: SiteRecord
-    ) -> Agreement:
-        expected = reference.records[rank][site]
-        agreement = _compare(site, expected, found, self.tolerance)
-        slack = 0 if self.tolerance is None else math.ceil(_CALL_COUNT_SLACK * expected.finished)
-        if agreement.problem or abs(found.finished - expected.finished) <= slack:
-            return agreement
-        if reference.second_run(self.program)[rank][site].finished != expected.finished:
-            return agreement  # It goes by a clock that is not ours.
-        problem = f"the loop ran {found.finished} times instead of {expected.finished}"
-        return replace(agreement, problem=problem)
-
-
 def _on_threads(
-    patched: _Patched,
+    patched: Patched,
     reference: Recording,
     chosen: Mapping[Site, Variant],
     sites: Sequence[Site],
     unreached: Sequence[Site],
-) -> dict[Site, _Result]:
-    """The results that a run with the program's own threads adds for `sites`."""
+) -> dict[Site, Result]:
+    """What a run on the program's own threads adds: the results of `sites`, and any problem."""
     # Another division of the user's reductions would show in all that comes after them.
     present = {s: v for s, v in chosen.items() if s in sites or not v.keeps_users_sums}
     results = {}
     for site, result in patched.compare(reference, present).items():
-        if site not in sites or (result.agreement == _NOT_RUN and site not in unreached):
+        if not result.agreement.problem:
+            if site in sites and not result.is_fatal:
+                results[site] = result
+        elif result.agreement == NOT_RUN:
             continue
-        if not (
-            result.agreement.problem and reference.difference_from_itself(patched.program, site)
-        ):
+        elif result.is_fatal or not reference.difference_from_itself(patched.program, site):
             results[site] = result
         elif site in unreached:
-            results[site] = _Result(_UNREPEATABLE, result.calls)
+            results[site] = Result(_UNREPEATABLE, result.calls)
     return results
 
 
 def _verdict(
-    results: Mapping[Site, _Result], ulps: float | None, tolerance: float | None
+    results: Mapping[Site, Result], ulps: float | None, tolerance: float | None
 ) -> Verdict:
     agreements = {site: result.agreement for site, result in results.items()}
+    first_ns = min((each.at_ns for each in agreements.values() if each.problem), default=0)
     mismatches = tuple(
         Mismatch(site, agreement.array, f"{site.place}: {agreement.problem}")
         for site, agreement in agreements.items()
-        if agreement.problem
+        if agreement.problem and agreement.at_ns == first_ns
     )
     return Verdict(
         passed=not mismatches,
@@ -188,53 +132,6 @@ def _verdict(
         max_relative_error=max((each.relative_error for each in agreements.values()), default=0),
         tolerance=None if tolerance is None else _widest(list(results), tolerance),
     )
-
-
-def _compare(
-    site: Site, expected: SiteRecord, found: SiteRecord, tolerance: float | None
-) -> Agreement:
-    if tolerance is None:
-        return compare_exactly(site, expected, found)
-    return compare_within(site, expected, found, tolerance)
-
-
-def _of_all_ranks(agreements: Mapping[int, Agreement]) -> Agreement:
-    for rank, agreement in agreements.items():
-        if agreement.problem:
-            return replace(agreement, problem=in_rank(agreement.problem, rank, len(agreements)))
-    return Agreement(
-        calls=sum(each.calls for each in agreements.values()),
-        values=sum(each.values for each in agreements.values()),
-        relative_error=max((each.relative_error for each in agreements.values()), default=0),
-    )
-
-
-def _blame(
-    error: BuildError | RunError,
-    reference: Recording,
-    sites: Sequence[Site],
-    found: Records,
-    tolerance: float | None,
-) -> dict[Site, Agreement]:
-    """The nests that had gone wrong before, or else those it was in, or else all."""
-    wrong, inside = {}, []
-    for site in sites:
-        records = {rank: found[rank][site] for rank in reference.records}
-        agreement = _of_all_ranks(
-            {
-                rank: Agreement()
-                if record.several_threads
-                else _compare(site, reference.records[rank][site], record, tolerance)
-                for rank, record in records.items()
-            }
-        )
-        if agreement.problem:
-            wrong[site] = agreement
-        if any(record.calls > record.finished for record in records.values()):
-            inside.append(site)
-    # The advice that follows a time-out is meant for the user's own program.
-    what = str(error).partition(": give it")[0]
-    return wrong or dict.fromkeys(inside or sites, Agreement(f"with the patch, {what}"))
 
 
 def _widest(sites: Sequence[Site], tolerance: float) -> float:

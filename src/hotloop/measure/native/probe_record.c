@@ -55,7 +55,7 @@ struct tally {
 };
 
 struct mark {
-    uint64_t call, digest;
+    uint64_t call, digest, at_ns;
 };
 
 struct site {
@@ -325,6 +325,7 @@ static void close_digests(struct site *site)
     if (place < TRAIL_LENGTH) {
         site->trail[place].call = observing_call;
         site->trail[place].digest = state->digest;
+        site->trail[place].at_ns = hotloop_now_ns();
     }
 }
 

@@ -64,7 +64,7 @@ struct table {
     u64 unplaced_ns;
     u64 used;
     u64 system_ns, faults; /* outside MPI and the allocator, and weighted as samples are */
-    u64 image_count;
+    u64 first_touches, image_count;
     u64 image_lock, window_start_ns, window_busy_ns, busy_threads;
     char images[IMAGES][PATH_BYTES];
     struct entry entries[ENTRIES];
@@ -205,6 +205,23 @@ static void take_kernel_work(u64 *system_ns, u64 *faults) {
     self.faults = usage.ru_minflt;
 }
 
+/* The pages by which the process is larger than ever before. Those had to be touched once, so
+ * only the faults beyond them come from memory that was given back and taken again. */
+static u64 take_growth(void) {
+    static u64 most_pages;
+    char text[128];
+    int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return 0;
+    ssize_t length = read(file, text, sizeof text - 1);
+    close(file);
+    text[length > 0 ? length : 0] = 0;
+    u64 pages = 0, before = LOAD(most_pages);
+    const char *resident = strchr(text, ' ');
+    while (resident && *++resident >= '0') pages = 10 * pages + (*resident - '0');
+    int has_grown = pages > before && __sync_bool_compare_and_swap(&most_pages, before, pages);
+    return has_grown ? pages - before : 0;
+}
+
 static void record(u64 cpu_ns) {
     struct walk walk = {.stack = {.hash = self.on_worker, .on_worker = self.on_worker}};
     u64 system_ns = 0, faults = 0;
@@ -213,8 +230,10 @@ static void record(u64 cpu_ns) {
     if (self.on_worker && walk.stack.depth == 0) return; /* spinning in the OpenMP run-time */
     add_to_hash(&walk.stack, 2 * walk.stack.mpi_function + walk.stack.in_allocator);
     u64 weight_ns = share_of_run(cpu_ns);
+    double part = (double)weight_ns / (cpu_ns + 1);
+    u64 growth = faults ? take_growth() : 0;
+    if (!walk.stack.mpi_function) ADD(table->first_touches, (u64)(part * growth + 0.5));
     if (!walk.stack.mpi_function && !walk.stack.in_allocator) {
-        double part = (double)weight_ns / (cpu_ns + 1);
         ADD(table->system_ns, (u64)(part * system_ns));
         ADD(table->faults, (u64)(part * faults + 0.5));
     }
@@ -395,6 +414,7 @@ __attribute__((constructor)) static void start_sampler(void) {
     if (getenv("HOTLOOP_SAMPLER_LEAF_ONLY")) frame_limit = 1;
     int visited = 0;
     dl_iterate_phdr(note_image, &visited);
+    take_growth();
     /* The unwinder allocates on first use, which a signal handler must not. */
     struct walk rehearsal = {.unwound = 0};
     _Unwind_Backtrace(visit_frame, &rehearsal);
