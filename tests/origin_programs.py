@@ -30,19 +30,19 @@ class Analysed:
         self.units = [parse_unit(source, flags) for source in sources]
         errors = [str(d) for unit in self.units for d in unit.diagnostics]
         assert bool(errors) == may_have_errors, errors
+        tops = (top for unit in self.units for top in unit.cursor.get_children())
+        self._tops = [
+            t for t in tops if t.kind.is_declaration() and not t.location.is_in_system_header
+        ]
         self.origins = Origins(self.units, is_whole)
         self._texts = {str(folder / name): text for name, text in files.items()}
 
     def of(self, text, scope=None):
         """The first expression with that text, in a function or a namespace of that name."""
-        for unit in self.units:
-            for top in unit.cursor.get_children():
-                if not top.kind.is_declaration() or top.location.is_in_system_header:
-                    continue
-                if scope in (None, top.spelling):
-                    for cursor in top.walk_preorder():
-                        if self._is_place(cursor, text):
-                            return self.origins.of(cursor)
+        for top in self._tops:
+            for cursor in top.walk_preorder() if scope in (None, top.spelling) else ():
+                if self._is_place(cursor, text):
+                    return self.origins.of(cursor)
         raise LookupError(text)
 
     def _is_place(self, cursor, text):

@@ -49,8 +49,9 @@ end program
 
 
 BEFORE = """\
+  k = n
   do s = 1, steps
-    allocate(t(n), u(0:n, 2)) ! caf\xe9
+    allocate(t(k), u(0:k, 2)) ! caf\xe9
     t(:) = s
     u = 1.0
     total = total + sum(t) + sum(u)
@@ -58,10 +59,11 @@ BEFORE = """\
     if (total > 1e9) exit
   end do"""
 AFTER = """\
+  k = n
   do s = 1, steps
     ! hotloop: allocated once for all iterations
     if (.not. allocated(t)) then
-      allocate(t(n), u(0:n, 2)) ! caf\xe9
+      allocate(t(k), u(0:k, 2)) ! caf\xe9
     end if
     t(:) = s
     u = 1.0
@@ -152,6 +154,9 @@ REFUSED = {
     "derived type": program(loop(), "type(cell), allocatable :: t(:)"),
     "not declared here": program(loop(), ""),
     "dummy": program(loop()).replace("f(n, steps)", "f(n, steps, t)"),
+    "result": program(loop())
+    .replace("subroutine f(n, steps)", "function t(n) ! subroutine f(")
+    .replace("end subroutine\nprogram", "end function\nprogram"),
     "seen by an inner procedure": program(
         loop(after="contains\nsubroutine g\nprint *, allocated(t)\nend subroutine")
     ),

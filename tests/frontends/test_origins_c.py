@@ -85,8 +85,8 @@ ALIASING = {
     "rows": """static void f(int n, double m[][n], double *r) { kernel(m[1], r); }
         @ double m[2][4]; f(4, m, &m[1][0])""",
     "missing braces": "double *a = NEW; Pair v[2] = {1, NEW, NEW, 2, NEW, a}; kernel(a, v[1].q)",
-    "designators": """double *a = NEW; struct { Pair s; double *t[3]; } o = {.s.q = a, .t = {[2] = a}};
-        kernel(o.s.q, o.t[2])""",
+    "designators": """double *a = NEW;
+        struct { Pair s; double *t[3]; } o = {.s.q = a, .t = {[2] = a}}; kernel(o.s.q, o.t[2])""",
     "after a designator": "double *a = NEW; Pair s = {.p = NEW, a}; kernel(a, s.q)",
     "statement expression": "double *a = NEW; kernel(a, ({ double *t = a; t; }))",
     "short conditional": "double *a = NEW; kernel(a, a ?: NEW)",
@@ -243,6 +243,13 @@ def test_what_has_no_bounds_gives_no_answers(tmp_path, case, reason):
     assert reason in analysed.origins.obstacle
 
 
+@pytest.mark.parametrize(("call", "meets"), [("", False), ("MPI_Op_create(add);", True)])
+def test_an_operation_of_the_users_is_given_the_buffers(tmp_path, call, meets):
+    case = f"""void MPI_Op_create(void (*)(double *)), MPI_Allreduce(void *, void *); double g[8];
+        void add(double *p) {{ kernel(p, g); }} @ {call} add(NEW); MPI_Allreduce(g, NEW)"""
+    assert Analysed(tmp_path, {"a.c": program(case)}).meet("x[0]", "y[0]") is meets
+
+
 def test_past_the_limit_there_are_no_answers(tmp_path, monkeypatch):
     monkeypatch.setattr(instances, "MAX_CONSTRAINTS", 20)
     analysed = Analysed(tmp_path, SPARSE)
@@ -254,6 +261,7 @@ def test_a_function_that_never_runs_has_no_answers(tmp_path):
     assert Analysed(tmp_path, {"a.c": program("")}).of("y[0]") is None
 
 
+@pytest.mark.slow
 def test_a_long_sum_and_a_deep_tree_of_calls(tmp_path):
     calls = "".join(f"double *f{n + 1}(void) {{ return g ? f{n}() : f{n}(); }}" for n in range(40))
     case = f"int g; double *f0(void) {{ return NEW; }} {calls} @ g = {'g + ' * 1500}g;"

@@ -18,6 +18,7 @@ HEAD = """
 #include <new>
 #include <numeric>
 #include <string>
+#include <tuple>
 #include <vector>
 #define NEW (new double[8]())
 using Vec = std::vector<double>;
@@ -113,7 +114,7 @@ ALIASING = {
     "generic_lambda": "double *a = NEW, *b = NEW; [&](auto p) { b = p; }(a); kernel(a, b)",
     "std_function": """double *a = NEW; std::function<double *(double *)> f =
         [](double *p) { return p; }; kernel(a, f(a))""",
-    "for_each": "Vec v(8); std::for_each(v.begin(), v.end(), [&](double &e) { kernel(&v[0], &e); })",
+    "for_each": "Vec v(8);std::for_each(v.begin(), v.end(), [&](double &e) { kernel(&v[0], &e); })",
     "functor": """double *g; struct F { void operator()(double &e) { g = &e; } };
         @ Vec v(1); g = NEW; std::for_each(v.begin(), v.end(), F()); kernel(v.data(), g)""",
     "hidden_operator": """double *g; struct S { double *p; };
@@ -133,6 +134,27 @@ ALIASING = {
     "template_argument": "double g[8]; template <double *P> double *f() { return P; }"
     "@ kernel(g, f<g>())",
     "if_with_initializer": "double *a = NEW, *b = NEW; if (b = a; double *c = b) kernel(a, c)",
+    "variable_template": "double g[8]; template <class T> T *v = g; @ kernel(g, v<double>)",
+    "global_binding": "double g[8], *t[1] = {g}; auto [p] = t; @ kernel(g, p)",
+    "binding_in_a_loop": """struct S { double *p, *q; }; @ double *a = NEW;
+        std::vector<S> v(1, S{a, NEW}); for (auto &[p, q] : v) q = p; kernel(a, v[0].q)""",
+    "default_reference": "double g; struct S { double &r = g; }; @ S s; kernel(&g, &s.r)",
+    "virtual_default": """double g[8]; struct S { virtual double *f(double *p = g) { return p; } };
+        @ S s, *t = &s; kernel(g, t->f())""",
+    "hash": "double *a = NEW; kernel(a, (double *)std::hash<double *>()(a))",
+    "tuple": "double *a = NEW, *b = NEW; int n;"
+    "std::tie(n, b) = std::make_tuple(1, a); kernel(a, b)",
+    "list_moved": """std::map<int, Vec> m; Vec a(8); double *p = a.data(); m[1] = std::move(a);
+        kernel(p, m[1].data())""",
+    "own_swap": """struct S { double *p; void swap(S &o) { using std::swap; swap(p, o.p); }
+        S &operator=(S o) { swap(o); return *this; } S() : p(NEW) {} S(const S &) = default; };
+        @ S a, b; b = a; kernel(a.p, b.p)""",
+    "curious_base": """template <class D> struct B { double *f() { return ((D *)this)->p; } };
+        struct S : B<S> { double *p; }; @ S s; s.p = NEW; kernel(s.p, s.f())""",
+    "variadic": """double *last(double *p) { return p; }
+        template <class... T> double *last(double *, T &&...t) {
+        return last(std::forward<T>(t)...); }
+        @ double *a = NEW; kernel(a, last(NEW, NEW, a))""",
     "tree": """struct N { std::vector<N> kids; double *p; }; @ double *a = NEW; N root, *n = &root;
         for (int i = 0; i < 20; i++) { n->kids.resize(1); n = &n->kids[0]; } n->p = a;
         N copy = root; for (n = &copy; !n->kids.empty();) n = &n->kids[0]; kernel(a, n->p)""",
@@ -190,7 +212,7 @@ def aliasing(tmp_path_factory):
     return Analysed(tmp_path_factory.mktemp("aliasing"), {"a.cpp": program(ALIASING)})
 
 
-@pytest.fixture(scope="module", params=["c++14", "c++20"])
+@pytest.fixture(scope="module", params=["c++14", pytest.param("c++20", marks=pytest.mark.slow)])
 def apart(tmp_path_factory, request):
     files = {"a.cpp": program(APART)}
     return Analysed(tmp_path_factory.mktemp("apart"), files, [f"-std={request.param}"])

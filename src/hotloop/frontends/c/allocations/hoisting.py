@@ -96,7 +96,8 @@ def _adjustment(
     start, end, newline = _lines(tree, loop) or (0, 0, "")
     null = _null(unit, tree)
     before = ["/* hotloop: allocated once for all iterations */"]
-    edits, after = [], []
+    edits: list[Edit] = []
+    after = []
     for block in blocks:
         start_value = f" = {null}" if block.releases else ""
         before.append(f"{block.declaration or block.name}{start_value};")

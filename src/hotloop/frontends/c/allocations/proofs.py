@@ -3,6 +3,7 @@
 Callees may be given the pointer: in a valid program none frees the block or uses it later.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
@@ -20,7 +21,7 @@ _CASES = cursors.kinds("CASE_STMT DEFAULT_STMT")
 _DEPARTURES = cursors.kinds("RETURN_STMT CXX_THROW_EXPR")
 _SWITCH: int = CursorKind.SWITCH_STMT.value
 _JUMP_WORDS = frozenset({"break", "continue", "goto", "return", "throw"})
-_OPERATORS = frozenset(["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "~", "!", "<", ">", "<=", ">=", "==", "!=", "&&", "||"])
+_OPERATORS = re.compile(r"[-+*/%^~!]|&&?|\|\|?|<<|>>|[<>]=?|[=!]=")
 _COMBINING = CASTS | cursors.kinds("CONDITIONAL_OPERATOR CXX_FUNCTIONAL_CAST_EXPR")
 _LITERALS = cursors.kinds("INTEGER_LITERAL FLOATING_LITERAL CHARACTER_LITERAL")
 _C89 = frozenset({"-ansi", "-std=c89", "-std=c90", "-std=gnu89", "-std=gnu90"})
@@ -180,14 +181,13 @@ class Proofs:
         if node.kind == cursors.NAME:
             return self._is_constant_name(node, loop)
         if node.kind == cursors.MEMBER:
-            is_own = node.operands and node.operands[0].type_kind == TypeKind.RECORD
             field = cursors.referenced(node.cursor)
-            is_field = field is not None and field.kind == CursorKind.FIELD_DECL
-            is_reference = is_field and "&" in field.type.get_canonical().spelling
-            return bool(is_own and is_field and not is_reference) and self._is_invariant(
-                node.operands[0], loop
-            )
-        is_operator = node.operator in _OPERATORS and (
+            if field is None or field.kind != CursorKind.FIELD_DECL or not node.operands:
+                return False
+            owner, is_reference = node.operands[0], "&" in field.type.get_canonical().spelling
+            is_own = owner.type_kind == TypeKind.RECORD and not is_reference
+            return is_own and self._is_invariant(owner, loop)
+        is_operator = _OPERATORS.fullmatch(node.operator) and (
             len(node.operands) == 2 or node.operator not in "*&"
         )
         if is_operator or (node.kind in _COMBINING and node.operands):

@@ -173,6 +173,8 @@ def _is_read(node: Node, above: Node) -> bool:
 
 def _is_discarded(change: Node) -> bool:
     """In C++, `n = 1` is an lvalue, to which a reference could be bound."""
+    if change.operator in ("x++", "x--"):
+        return True
     node, above = _whole_use(change)
     is_statement = above.kind not in cursors.EXPRESSIONS and above.kind not in cursors.VARIABLES
     return (

@@ -119,6 +119,8 @@ def _call_known(
     into: Term | None,
 ) -> Term:
     prototype = walker.layout(function)
+    if any(map(_is_default, arguments[-1:])) and cursors.is_users(function):
+        arguments = _with_defaults(function, arguments)
     if this and this.layout.is_closure and function.spelling == "operator()":
         return _invoke(walker, call, [walker.value(this)], prototype, None, arguments, into)
     is_record = this is not None and this.layout.kind is Kind.RECORD
@@ -134,7 +136,6 @@ def _call_known(
         return _invoke(walker, call, [methods], prototype, this.node, arguments, into)
     bodies = [] if this and this.layout.is_closure else _bodies(walker, function)
     if bodies:
-        arguments = _with_defaults(function, arguments)
         return _invoke(walker, call, bodies, prototype, this and this.node, arguments, into)
     return _call_library(walker, call, function, this, arguments, into)
 
@@ -190,8 +191,7 @@ def _call_library(
     into: Term | None,
 ) -> Term:
     prototype = walker.layout(function)
-    written = _with_defaults(function, arguments) if cursors.is_users(function) else arguments
-    written = [argument for argument in written if not _is_default(argument)]
+    written = [argument for argument in arguments if not _is_default(argument)]
     terms = [walker.evaluate(argument) for argument in written]
     parameters = [*prototype.parameters, *(t.layout for t in terms[len(prototype.parameters) :])]
     result = prototype.result

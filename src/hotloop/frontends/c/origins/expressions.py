@@ -44,7 +44,9 @@ def _unknown(walker: "Walker", cursor: Cursor, _into: Term | None) -> Term:
         walker.abandon(term)
         if term.is_place and cursors.kind(child) != cursors.IMPLICIT:
             walker.body.escape(term.node)
-    return walker.unknown(walker.layout(cursor).decayed)
+    result = walker.unknown(walker.layout(cursor).decayed)
+    walker.abandon(result)
+    return result
 
 
 def _constant(walker: "Walker", cursor: Cursor, _into: Term | None) -> Term:
@@ -74,6 +76,8 @@ def _name(walker: "Walker", cursor: Cursor, _into: Term | None) -> Term:
         return Term(calls.address_of(walker, declaration), layout, is_place=True)
     if kind in (CursorKind.ENUM_CONSTANT_DECL.value, CursorKind.FIELD_DECL.value):
         return Term(NOTHING, layout)
+    if declaration is not None and kind == CursorKind.UNEXPOSED_DECL.value:
+        statements.let_go_of_variable(walker, declaration)
     # A template's parameter holds its argument. A structured binding's object has escaped.
     inner = cursors.operands(cursor)
     return walker.evaluate(inner[-1]) if inner else walker.unknown(layout)
@@ -121,7 +125,7 @@ def _step(walker: "Walker", term: Term) -> None:
 
 def _binary(walker: "Walker", cursor: Cursor, _into: Term | None) -> Term:
     """Without recursion to the left, because a long sum is as deep as it has terms."""
-    chain = []
+    chain: list[tuple[Cursor, Cursor]] = []
     while not chain or cursor._kind_id == _BINARY:
         left, right = cursors.operands(cursor)
         chain.append((cursor, right))
@@ -182,18 +186,12 @@ def _cast(walker: "Walker", cursor: Cursor, into: Term | None) -> Term:
     term, layout = walker.evaluate(operand, into), walker.layout(cursor)
     if layout.is_void:
         return Term(NOTHING, layout)
-    if term.is_place and not _are_related(term.layout, layout):
-        # It may be a cast to a reference, which libclang does not show. One to a value reads first.
-        if (
-            _is_unread(operand)
-            and cursors.kind(cursor) != CursorKind.CXX_FUNCTIONAL_CAST_EXPR.value
-        ):
-            return walker.place(term.node, layout)
+    # libclang does not show that a cast is to a reference. One to a value reads its operand first.
+    is_unread = term.is_place and cursors.kind(operand) != cursors.IMPLICIT
+    is_functional = cursors.kind(cursor) == CursorKind.CXX_FUNCTIONAL_CAST_EXPR.value
+    if is_unread and not is_functional and not _are_related(term.layout, layout):
+        return walker.place(term.node, layout)
     return _converted(walker, term, layout, operand)
-
-
-def _is_unread(operand: Cursor) -> bool:
-    return cursors.kind(operand) != cursors.IMPLICIT
 
 
 def _are_related(one: Layout, other: Layout) -> bool:

@@ -66,11 +66,14 @@ class Layout:
     def __init__(self, type_: Type, layouts: "Layouts") -> None:
         self.type = type_
         self.is_class: bool = type_._kind_id == TypeKind.RECORD.value
-        self.declaration: Cursor = type_.get_declaration() if self.is_class else None
         self.name: str = self.declaration.spelling if self.is_class else ""
         self.is_users = self.is_class and cursors.is_users(self.declaration)
         self.is_closure = self.is_users and self.name.startswith("(lambda at ")
         self._layouts = layouts
+
+    @cached_property
+    def declaration(self) -> Cursor:
+        return self.type.get_declaration()
 
     @cached_property
     def kind(self) -> Kind:
@@ -275,6 +278,10 @@ class Layout:
                 inner = [*layout.bases, *map(self._layouts.at, layout.members)]
             if layout.kind in (Kind.ARRAY, Kind.BLOCK, Kind.VECTOR) or through_pointers:
                 inner += [layout.target, *layout.template_arguments]
+            if through_pointers and layout.kind is Kind.FUNCTION:
+                inner += [layout.result, *layout.parameters]
+            if through_pointers and layout.is_closure:
+                inner += map(self._layouts.at, layout.methods)
             pending += [part for part in dict.fromkeys(inner) if part not in seen]
             seen.update(inner)
 

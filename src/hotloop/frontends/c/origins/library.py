@@ -79,9 +79,18 @@ def model(walker: "Walker", call: Invocation) -> int | None:
         compared = body.join(*values[:-1])
         body.feed(values[-1], compared)
         return compared
+    if name.startswith("MPI_Op_create"):
+        body.escape(_reduced(walker, call))
+    elif re.fullmatch(r"MPI_\w*([Rr]educe|[Ss]can)\w*", name):
+        body.store(_reduced(walker, call), body.join(*values[:2]))
     if _ON_NUMBERS.fullmatch(name) and not _prints_address(call):
         return _use_numbers(walker, call, name)
     return None
+
+
+def _reduced(walker: "Walker", call: Invocation) -> int:
+    """Holds the buffers of all reductions, which an operation of the user's own would be given."""
+    return walker.body.create(call.site, POINTERS, "MPI's reductions")
 
 
 def _is_the_librarys(walker: "Walker", call: Invocation) -> bool:

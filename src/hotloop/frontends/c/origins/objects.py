@@ -111,7 +111,10 @@ def construct_parts(
         place = walker.field(this, field) if not field.layout.is_plain else None
         for operand in cursors.operands(field.cursor):
             # An array's size and a bit-field's width are among them.
-            if walker.layout(operand).kind is Kind.NUMBER:
+            if (
+                walker.layout(operand).kind is Kind.NUMBER
+                and field.layout.kind is not Kind.REFERENCE
+            ):
                 walker.evaluate(operand)
             else:
                 walker.initialize(place or walker.field(this, field), operand)
@@ -210,7 +213,7 @@ def call_methods(walker: "Walker", owner: Term, name: str) -> None:
 def _call_unasked(walker: "Walker", method: Cursor, this: int, *given: int) -> None:
     bodies = walker.program.definitions(method)
     # A template's method has no body unless it is used, or instantiated elsewhere.
-    if not bodies and not walker.program.is_left_out(method):
+    if not bodies and not (walker.program.is_whole and walker.program.is_left_out(method)):
         walker.body.call(OUTSIDE, Signature((this, *given)))
     result = walker.layout(method).result
     made = walker.create(method, result).node if result.is_object else None

@@ -17,7 +17,8 @@ MAX_EXPRESSIONS = 3_000_000
 
 _SCOPES = cursors.RECORDS | cursors.kinds("NAMESPACE LINKAGE_SPEC FRIEND_DECL")
 _TEMPLATES = cursors.kinds("FUNCTION_TEMPLATE CLASS_TEMPLATE CLASS_TEMPLATE_PARTIAL_SPECIALIZATION")
-_DECLARATIONS = _SCOPES | _TEMPLATES | cursors.FUNCTIONS | cursors.VARIABLES
+_UNEXPOSED = cursors.kinds("UNEXPOSED_DECL")
+_DECLARATIONS = _SCOPES | _TEMPLATES | _UNEXPOSED | cursors.FUNCTIONS | cursors.VARIABLES
 _FOUND_BY_ARGUMENTS = ("operator", "swap", "iter_swap", "begin", "end", "get", "hash_value")
 
 
@@ -80,6 +81,8 @@ class Program:
 
     def is_shared(self, declaration: Cursor) -> bool:
         """Whether unseen code can name it."""
+        if not cursors.is_users(declaration.canonical):  # A library's header declares it.
+            return True
         return not self.is_whole and (
             declaration.linkage == LinkageKind.EXTERNAL or self.is_in_header(declaration)
         )
@@ -138,6 +141,8 @@ class Program:
                 self._scan(cursor, is_standard or cursor.spelling == "std")
                 if kind in cursors.RECORDS and cursor.specialized_template is not None:
                     self._note_instantiation(cursor, is_standard)
+            elif kind in _UNEXPOSED:
+                self._variables += [cursor] if cursor.spelling.startswith("[") else []
             elif kind in _TEMPLATES:
                 self._note_template(cursor, is_standard)
             elif _is_in_template(cursor):
@@ -176,7 +181,8 @@ class Program:
         self.replaces_new |= name.startswith("operator new")
         is_allocator = name.startswith(("operator new", "operator delete"))
         is_started = attributes & {"constructor", "destructor"} or name == "main"
-        if is_standard or is_allocator or is_started:
+        is_announced = declaration.is_definition() and not cursors.is_users(declaration.canonical)
+        if is_standard or is_allocator or is_started or is_announced:
             self._started.append(declaration)
         if not (declaration.is_definition() or declaration.is_default_method()):
             return

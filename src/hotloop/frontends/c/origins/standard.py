@@ -28,7 +28,8 @@ _TEXT = _names(
     """basic_string basic_ostream basic_istream basic_iostream basic_ofstream basic_ifstream
     basic_fstream basic_ostringstream basic_istringstream basic_stringstream basic_ios ios_base"""
 )
-_KEEPING = _names("async ref cref bind thread jthread")
+_REVEALING = _names("bit_cast hash")
+"""They turn a pointer into a number."""
 
 
 def model(walker: "Walker", call: Invocation) -> int | None:
@@ -125,9 +126,9 @@ def _utility(walker: "Walker", call: Invocation, name: str) -> int | None:
             if layout.element is layout or not layout.element.is_users
             else None
         )
-    if name in _MEASURING | _ACCESSING and len(terms) == 1 and not call.made:
-        if terms[0].layout.kind in (Kind.VECTOR, Kind.BLOCK, Kind.ARRAY):
-            return _elements(walker, terms[0]).node
+    is_container = len(terms) == 1 and terms[0].layout.kind in (Kind.VECTOR, Kind.BLOCK, Kind.ARRAY)
+    if is_container and name in _MEASURING | _ACCESSING and not call.made:
+        return _elements(walker, terms[0]).node
     are_handles = all(term.layout.kind in (Kind.POINTER, Kind.NUMBER) for term in terms)
     if name.startswith("operator") and are_handles and result.kind is Kind.NUMBER:
         return NOTHING
@@ -138,13 +139,15 @@ def _on_numbers(walker: "Walker", call: Invocation, name: str) -> int | None:
     """Arithmetic, text and algorithms: without a place to keep a pointer, they keep none."""
     body = walker.body
     outer = [term for term in (call.this, call.made) if term]
-    if name in _KEEPING or not all(_is_inert(term.layout) for term in outer):
+    is_revealing = not _REVEALING.isdisjoint([name, *(term.layout.name for term in outer)])
+    if is_revealing or not all(_is_inert(term.layout) for term in outer):
         return None
     reached, callbacks = [term.node for term in outer], []
     for site, term, parameter in zip(call.arguments, call.terms, call.parameters, strict=False):
         layout = term.layout
         if layout.is_closure or layout.target.kind is Kind.FUNCTION:
             callbacks.append(walker.value(term))
+            walker.program.open_type(layout)
         elif _is_inert(layout):
             is_shared = parameter.kind is Kind.REFERENCE or layout.kind is Kind.ARRAY
             reached.append(walker.address(term, site) if is_shared else NOTHING)

@@ -35,7 +35,20 @@ def checked_attributes(declaration: Cursor) -> set[str]:
 
 def walk_globals(walker: "Walker", variables: Sequence[Cursor]) -> None:
     for declaration in variables:
-        _define(walker, declaration)
+        if cursors.kind(declaration) in cursors.VARIABLES:
+            _define(walker, declaration)
+        else:
+            let_go_of_variable(walker, declaration)
+
+
+def let_go_of_variable(walker: "Walker", declaration: Cursor) -> None:
+    """A variable template's instantiation, or the object behind structured bindings."""
+    start, known = cursors.initializer(declaration), cursors.identity(declaration)
+    if start is not None and known not in walker.variables:
+        walker.variables[known] = walker.unknown(walker.layout(declaration))
+        term = walker.evaluate(start)
+        walker.abandon(term)
+        walker.body.escape(term.node)
 
 
 def walk_function(walker: "Walker", definition: Cursor) -> None:
@@ -96,7 +109,8 @@ def variable(walker: "Walker", declaration: Cursor) -> Term:
     elif (definition := _users_definition(declaration)) is not None:
         place = walker.variables.get(cursors.identity(definition)) or _define(walker, definition)
     else:
-        place = walker.unknown(layout)
+        place = Term(walker.body.create(declaration, layout.shape, symbol), layout, True)
+        walker.body.escape(place.node)
     walker.variables[cursors.identity(declaration)] = place
     return walker.followed(place)
 
@@ -161,8 +175,10 @@ def walk(walker: "Walker", statement: Cursor) -> None:
             for declaration in caught:
                 walker.body.escape(_define(walker, declaration).node)
             pending.append(handler)
-        elif kind in (CursorKind.ASM_STMT.value, CursorKind.UNEXPOSED_DECL.value):
-            _let_go(walker, cursor)
+        elif kind == CursorKind.ASM_STMT.value:
+            _assembly(walker, cursor)
+        elif kind == CursorKind.UNEXPOSED_DECL.value:
+            let_go_of_variable(walker, cursor)
         elif kind in _STATEMENTS or kind == CursorKind.TYPEDEF_DECL.value:
             if kind == CursorKind.SWITCH_STMT.value:
                 _check_header(cursor)
@@ -247,12 +263,10 @@ def _check_header(statement: Cursor) -> None:
             raise unknowable(statement, "an initializer in the header of a statement")
 
 
-def _let_go(walker: "Walker", cursor: Cursor) -> None:
-    """Inline assembly, or the object behind structured bindings."""
-    if cursors.kind(cursor) == CursorKind.ASM_STMT.value:
-        words = set(re.findall(r"\w+", cursors.assembly(cursor)))
-        if words & (walker.program.defined | walker.program.functions.keys()):
-            raise unknowable(cursor, "assembly that names a variable or a function")
+def _assembly(walker: "Walker", cursor: Cursor) -> None:
+    words = set(re.findall(r"\w+", cursors.assembly(cursor)))
+    if words & (walker.program.defined | walker.program.functions.keys()):
+        raise unknowable(cursor, "assembly that names a variable or a function")
     for operand in cursors.operands(cursor):
         term = walker.evaluate(operand)
         walker.abandon(term)
@@ -278,11 +292,12 @@ def walk_blindly(walker: "Walker", pattern: Cursor) -> None:
             walker.program.open_type(walker.layout(cursor))
         elif _is_unresolved(cursor, target):
             raise unknowable(cursor, "a call in a generic lambda or a template that a library uses")
-        elif target is not None and cursors.kind(target) in cursors.FUNCTIONS:
+        elif target is None or cursors.identity(target) in inside:
+            continue
+        elif cursors.kind(target) in cursors.FUNCTIONS:
             walker.program.open_function(target)
-        elif target is not None and cursors.kind(target) in cursors.VARIABLES:
-            if cursors.identity(target) not in inside:
-                walker.body.escape(variable(walker, target).node)
+        elif cursors.kind(target) in cursors.VARIABLES:
+            walker.body.escape(variable(walker, target).node)
     walker.body.signature = Signature(result=OUTSIDE)
 
 

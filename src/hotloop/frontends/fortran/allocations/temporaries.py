@@ -1,4 +1,4 @@
-"""Finds the allocatable arrays that live for one iteration only, and may live for the whole loop."""
+"""Finds the allocatable arrays that live for one iteration, and may live for the whole loop."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from hotloop.frontends.fortran.constructs import LOOPS, Construct, Head
-from hotloop.frontends.fortran.declarations import Declarations
+from hotloop.frontends.fortran.declarations import Declarations, Declared
 from hotloop.frontends.fortran.lexer import Lexed, SourceStatement, words_in
 from hotloop.frontends.fortran.terms import Term, UnreadableError, parse_list
 from hotloop.frontends.fortran.units import Unit
@@ -120,25 +120,31 @@ class Procedure:
             unit = unit.host
         return True
 
-    def _is_local(self, temporary: Temporary) -> bool:
-        """Whether only this procedure's statements know the arrays, which hold plain numbers."""
-        unit, names = self._unit, temporary.names
-        others = [
-            unit.first.text[unit.first.text.find(unit.name) :],
-            *(one.text for one in unit.specification.statements if one.text.startswith("namelist")),
+    @cached_property
+    def _known_elsewhere(self) -> set[str]:
+        """The names that a caller, an inner procedure, an alias or another build may use."""
+        unit = self._unit
+        texts = [
+            unit.name,
+            unit.first.text,
+            *(s.text for s in unit.specification.statements if s.text.startswith("namelist")),
             *(" ".join(inner.words) for child in unit.inner for inner in child.walk()),
-            *(note.text for note in self._notes if note.kind == "conditional"),
-            *(note.text for note in self._notes if "threadprivate" in note.text),
+            *(n.text for n in self._notes if n.kind == "conditional" or "threadprivate" in n.text),
             *(head.statement.text for head in unit.heads if "=>" in head.statement.text),
         ]
         shadows = (Declarations(block.statements, ()).names for block in unit.blocks.values())
-        if self._declared.saves_all or names & set().union(*map(words_in, others), *shadows):
+        return set().union(*map(words_in, texts), *shadows)
+
+    def _is_local(self, temporary: Temporary) -> bool:
+        """Whether only this procedure's statements know the arrays, which hold plain numbers."""
+        unit, names = self._unit, temporary.names
+        if self._declared.saves_all or names & self._known_elsewhere:
             return False
         if any(head.kind == "entry" for head in unit.heads):
             return False
         for name in names:
             declared = self._declared.names.get(name)
-            if not declared or declared.attributes - {"dimension", "target"} != {"allocatable"}:
+            if not declared or _attributes(declared) - {"dimension", "target"} != {"allocatable"}:
                 return False
             if not declared.type or declared.type.base in ("type", "character"):
                 return False
@@ -217,20 +223,18 @@ class Procedure:
         return True
 
     def _is_fixed(self, name: str, loop: Construct) -> bool:
-        """Whether it is a constant, or a scalar that nothing in the loop can change."""
-        declared = self._declared.names.get(name)
-        if declared is None or declared.common is not None or declared.bounds:
+        """Whether it is a constant, or a scalar that nothing in the loop can change.
+
+        INTENT(IN) is not enough: programs do change such an argument under another name.
+        """
+        unit, declared = self._unit, self._declared.names.get(name)
+        if declared is None or declared.common is not None or declared.bounds or unit.blocks:
             return False
-        if "parameter" in declared.attributes or declared.attributes == {"intent(in)"}:
-            return not self._unit.blocks and not any(
-                h.kind == "associate" for h in self._unit.heads
-            )
-        is_dummy = name in words_in(self._unit.first.text)
-        if declared.attributes or is_dummy or self._unit.inner or self._unit.blocks:
+        if any(head.kind == "associate" for head in unit.heads):
             return False
-        if any(name in words_in(note.text) for note in self._notes if note.kind == "conditional"):
-            return False
-        if any(h.kind == "associate" or "nml=" in h.statement.text for h in self._unit.heads):
+        if "parameter" in declared.attributes:
+            return True
+        if _attributes(declared) or name in self._known_elsewhere:
             return False
         return not any(self._is_handed_on(name, head) for head in _heads([loop]))
 
@@ -250,7 +254,11 @@ class Procedure:
         if name not in head.words or head.kind == "allocate":
             return head.kind == "allocate" and f"stat={name}" in head.statement.text
         text = head.statement.text[head.rest : head.action or None]
-        if head.kind in ("read", "inquire", "open") or f"iostat={name}" in text:
+        if (
+            head.kind in ("read", "inquire", "open")
+            or f"iostat={name}" in text
+            or f",{name}=" in text
+        ):
             return True
         for found in re.finditer(rf"(?<=[(,=]){re.escape(name)}(?=[,)])", text):
             callee = _enclosing_name(text, found.start())
@@ -259,6 +267,10 @@ class Procedure:
             if callee and not is_reader and not (declared and declared.bounds):
                 return True
         return False
+
+
+def _attributes(declared: Declared) -> set[str]:
+    return declared.attributes - {""}
 
 
 def _heads(constructs: Sequence[Construct]) -> list[Head]:
