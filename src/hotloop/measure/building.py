@@ -222,7 +222,8 @@ class Builder:
 
     def _compile_support(self, path: Path, variant: _Variant) -> _Step:
         compiler = self._c_compiler()
-        flags = [*self._plan.executables[0].flags, *added_for(compiler, variant.flags, Language)]
+        added = added_for(compiler, variant.flags, [Language.C])
+        flags = [*self._plan.executables[0].flags, *added]
         options = (*flag_words(flag for flag in flags if flag.sets_abi), "-O2", "-fPIC")
         return _Step(
             (options, path.read_bytes()),

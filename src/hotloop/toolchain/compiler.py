@@ -29,15 +29,14 @@ int main(void) {
     return threads == 0;
 }
 """
-# Not a PROGRAM, because `gcc` compiles Fortran too but does not link its library.
+# Not a PROGRAM, because `gcc` compiles Fortran too but does not link its library. No `!$`
+# lines, because gfortran 12 also wakes those for -fopenmp-simd, which links no run-time.
 _FORTRAN_PROBE = """\
 subroutine probe() bind(c, name="main")
-  !$ use omp_lib
   integer, volatile :: threads
   !$omp parallel
-  !$ threads = omp_get_num_threads()
-  !$omp end parallel
   threads = 1
+  !$omp end parallel
 end subroutine
 """
 

@@ -63,7 +63,7 @@ def plan_loose(
         wrapped = parse_flags(compilers[Language.CXX].wrapped_flags)
         libraries += [*(flag for flag in wrapped if flag.is_for_linker), Flag("-l", "stdc++")]
     output = scratch.root / sources[0].stem
-    items = (*general, *units, *libraries, Flag("-l", "m"))
+    items: tuple[Flag | Unit, ...] = (*general, *units, *libraries, Flag("-l", "m"))
     return Plan((Link(leader.compiler, scratch.root, output, items, (), _strangers(libraries)),))
 
 
