@@ -7,8 +7,9 @@ from hotloop.errors import HotloopError, InputError, ProgramError
 from hotloop.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from hotloop.report import DoctorReport, LoopReport, OptimizeReport, Speedup
+    from hotloop.report import DoctorReport, LoopReport, MachineReport, OptimizeReport, Speedup
     from hotloop.workflows.doctor import doctor
+    from hotloop.workflows.machine import describe_machine
     from hotloop.workflows.optimize import optimize
 
 __all__ = [
@@ -16,9 +17,11 @@ __all__ = [
     "HotloopError",
     "InputError",
     "LoopReport",
+    "MachineReport",
     "OptimizeReport",
     "ProgramError",
     "Speedup",
+    "describe_machine",
     "doctor",
     "optimize",
 ]
@@ -27,8 +30,10 @@ __all__ = [
 _HOMES = {
     "DoctorReport": "hotloop.report",
     "LoopReport": "hotloop.report",
+    "MachineReport": "hotloop.report",
     "OptimizeReport": "hotloop.report",
     "Speedup": "hotloop.report",
+    "describe_machine": "hotloop.workflows.machine",
     "doctor": "hotloop.workflows.doctor",
     "optimize": "hotloop.workflows.optimize",
 }

@@ -1,0 +1,136 @@
+"""A machine in the terminal: its topology, its rates and latencies, and its roofline."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from hotloop.machine.model import LEVELS
+from hotloop.machine.sizes import format_size
+from hotloop.render.printable import printable
+from hotloop.render.roofline import figure, print_roofline
+from hotloop.report import MachineReport
+from hotloop.report.machine import CacheReport
+
+_MAX_WIDTH = 100
+_LABEL_WIDTH = 10
+_UNKNOWN = "unknown"
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+_CEILINGS = {
+    "no_fma": "without FMA",
+    "no_simd": "without SIMD",
+    "no_simd_no_fma": "without either",
+    "one_core": "on one core",
+}
+_LATENCIES = {"fma": "FMA", "sqrt": "square root", "tlb_miss": "TLB miss"}
+
+
+def print_machine(
+    report: MachineReport, console: Console, saved: str | None = None, plot: str | None = None
+) -> None:
+    """`saved` and `plot` are the files that were written."""
+    console.print(Text(printable(report.name), "bold"))
+    _print_facts(console, _facts(report))
+    if levels := list(_level_rows(report)):
+        console.print()
+        _print_table(console, levels)
+    console.print()
+    print_roofline(report, (), console)
+    last = [("Note", note) for note in report.notes]
+    last += [(label, path) for label, path in (("Saved", saved), ("Picture", plot)) if path]
+    if last:
+        console.print()
+        _print_facts(console, last)
+
+
+def _facts(report: MachineReport) -> Iterator[tuple[str, str]]:
+    when = report.measured_at and report.measured_at.replace("T", " ").replace("+00:00", " UTC")
+    yield "Figures", f"measured {when}" if when else "formulas from a data sheet, not measured"
+    yield "Cores", _listed(_core_parts(report))
+    for node in report.numa_nodes if len(report.numa_nodes) > 1 else ():
+        memory = _UNKNOWN if node.memory_bytes is None else format_size(node.memory_bytes)
+        distances = " ".join(map(str, node.distances)) or _UNKNOWN
+        cpus = _count(len(node.cpus), "usable CPU")
+        yield f"Node {node.number}", f"{cpus}, memory {memory}, distances {distances}"
+    yield "Peak", f"{report.peak_gflops:g} GFlop/s in double precision"
+    ceilings = {words: getattr(report.ceilings_gflops, name) for name, words in _CEILINGS.items()}
+    yield "Ceilings", _listed(f"{figure(rate)} {words}" for words, rate in ceilings.items() if rate)
+    cycles = report.latency_cycles
+    if known := [f"{_LATENCIES.get(n, n)} {_cycles(getattr(cycles, n))}" for n in cycles.sources]:
+        yield "Latency", f"in cycles: {_listed(known)}"
+    if tlb := report.tlb:
+        reach = f"{format_size(tlb.size)} in pages of {format_size(tlb.line)}"
+        yield "TLB", f"{tlb.size // tlb.line} entries, {tlb.ways} ways, {reach}"
+    if report.stream_triad_gbs:
+        yield "Triad", f"{figure(report.stream_triad_gbs)} GB/s of memory, as STREAM counts it"
+
+
+def _core_parts(report: MachineReport) -> Iterator[str]:
+    yield f"{report.cores}" + (f" at {report.clock_ghz:.2f} GHz" if report.clock_ghz else "")
+    if report.threads_per_core:
+        yield f"{_count(report.threads_per_core, 'thread')} each"
+    if report.sockets:
+        yield _count(report.sockets, "socket")
+    if report.numa_nodes:
+        yield _count(len(report.numa_nodes), "NUMA node")
+    if report.vector_bytes:
+        yield f"{8 * report.vector_bytes}-bit vectors"
+    if report.has_fma is not None:
+        yield "FMA" if report.has_fma else "no FMA"
+
+
+def _level_rows(report: MachineReport) -> Iterator[list[str]]:
+    caches = {cache.name: cache for cache in report.caches}
+    figures = report.bandwidth_gbs.known, report.one_core_bandwidth_gbs.known
+    latencies = report.latency_ns.known
+    rated = [level for level in LEVELS if any(level in known for known in (*figures, latencies))]
+    for number, level in enumerate(dict.fromkeys([*caches, *rated])):
+        if number == 0:
+            shape = ["Size", "Ways", "Line", "Sharing"] if caches else []
+            yield ["Level", *shape, "GB/s", "One core", "Latency", "Cycles"]
+        ns = latencies.get(level)
+        yield [
+            printable(level),
+            *(_shape(caches.get(level)) if caches else []),
+            *(figure(known[level]) if level in known else _UNKNOWN for known in figures),
+            f"{figure(ns)} ns" if ns else _UNKNOWN,
+            _cycles(ns * report.clock_ghz) if ns and report.clock_ghz else _UNKNOWN,
+        ]
+
+
+def _shape(cache: CacheReport | None) -> list[str]:
+    if cache is None:
+        return [""] * 4
+    sharing = "private" if cache.shared_by == 1 else f"{cache.shared_by} cores"
+    return [format_size(cache.size), str(cache.ways), f"{cache.line} B", sharing]
+
+
+def _cycles(value: float) -> str:
+    return f"{value:.1f}".removesuffix(".0") if value < 10 else f"{value:.0f}"
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number} {thing}{'s' * (number != 1)}"
+
+
+def _listed(parts: Iterable[str]) -> str:
+    """A line may break between the parts, but not inside one."""
+    return ", ".join(part.replace(" ", _NO_BREAK) for part in parts) or _UNKNOWN
+
+
+def _print_facts(console: Console, facts: Iterable[tuple[str, str]]) -> None:
+    width = max(min(console.width, _MAX_WIDTH) - _LABEL_WIDTH - 3, 20)
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    for label, text in facts:
+        for number, line in enumerate(wrapper.wrap(printable(text))):
+            start = f"  {'' if number else label:{_LABEL_WIDTH}} ", "dim"
+            console.print(Text.assemble(start, line.replace(_NO_BREAK, " ")), soft_wrap=True)
+
+
+def _print_table(console: Console, rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for number, (name, *cells) in enumerate(rows):
+        padded = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        line = f"  {name:{_LABEL_WIDTH}} {'  '.join(padded)}"
+        console.print(Text(line, "" if number else "dim"), soft_wrap=True)
