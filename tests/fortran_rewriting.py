@@ -28,6 +28,7 @@ HOST = Host(2, 32, 16, 32 << 10, 512 << 10, 32 << 20, "any")
 EXPLICIT, ASSUMED = "(-2:37, 0:39)", "(-2:, 0:)"
 GFORTRAN = Compiler(("gfortran",), "gfortran", language=Language.FORTRAN)
 
+_FALLBACK = re.compile(rb"(?m)^[\t !C]+the original loop")
 _MAIN = """
 module counts
   integer :: fallbacks
@@ -124,10 +125,8 @@ class Kernel:
         forced = (replace(r, text=on_threads(site, Variant(r.text), 3).code) for r in replacements)
         texts = [nest.file.data, *map(self.patched, forced)]
         versions = b"\n".join(
-            re.sub(rb"(?i)\bkernel\b", b"kernel%d" % number, text).replace(
-                b"! the original loop", b"call fell_back"
-            )
-            for number, text in enumerate(texts)
+            _FALLBACK.sub(b"      call fell_back", re.sub(rb"(?i)\bkernel\b", name, text))
+            for name, text in ((b"kernel%d" % number, text) for number, text in enumerate(texts))
         )
         main = _MAIN.format(
             shape=ASSUMED if ASSUMED.encode() in nest.file.data else EXPLICIT,
@@ -176,15 +175,15 @@ def fixed_kernel(folder, body, **choices) -> Kernel:
     return kernel_from(folder, code, name="kernel.f", **choices)
 
 
-def kernel_from(folder, code, name="kernel.f90", loops=1, depth=0, routine="kernel") -> Kernel:
+def kernel_from(folder, code, name="kernel.f90", loops=1, depth=0, first=0) -> Kernel:
     (folder / name).write_bytes(code if isinstance(code, bytes) else code.encode())
     compilation = Compilation(Path(name), folder, Language.FORTRAN, GFORTRAN, ("-O2",))
     reader = FortranReader(folder, [compilation])
-    (function,) = (one for one in reader.functions_in(Path(name)) if one.name.lower() == routine)
+    (function,) = (one for one in reader.functions_in(Path(name)) if one.name.lower() == "kernel")
     outlines = function.loops
     for _ in range(depth):
         outlines = outlines[0].inner
-    nest = reader.read(function, outlines[:loops])
+    nest = reader.read(function, outlines[first : first + loops])
     if depth:
         # The front end does not offer a loop with labels that the code around it uses.
         nest = replace(nest, obstacles=())
@@ -193,6 +192,6 @@ def kernel_from(folder, code, name="kernel.f90", loops=1, depth=0, routine="kern
 
 def new_code(replacement) -> str:
     """The rewritten loops alone, on one line."""
-    text = replacement.text.partition("! the original loop")[0]
+    text = replacement.text.partition("the original loop")[0]
     joined = re.sub(r"&\r?\n( *!\$omp&)?|\n     \S|\n.\$OMP&", " ", text)
     return " ".join(joined.split())

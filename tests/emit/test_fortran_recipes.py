@@ -141,7 +141,7 @@ def test_every_proposed_candidate_is_right_once_optimised(tmp_path, body):
 @pytest.mark.parametrize("flags", [("-fopenmp",), ()])
 def test_fixed_form_stays_within_its_columns(tmp_path, flags):
     subject = fixed_kernel(tmp_path, OLD)
-    patches = subject.following(BLOCK, Recipe("tile", (4,)), Recipe("keep", threads=True))
+    patches = subject.following(BLOCK, Recipe("jam", (2,)), Recipe("keep", threads=True))
     assert len(patches) == 3
     assert max(len(row) for patch in patches for row in patch.text.split("\n")) <= 72
     assert "C$OMP PARALLEL DO" in patches[0].text

@@ -47,7 +47,7 @@ def test_capitals_tabs_line_ends_and_foreign_bytes_are_kept(tmp_path):
 
 
 def test_sections_that_run_backwards_take_the_original_loop(tmp_path):
-    subject = kernel(tmp_path, COPY.replace("b(j + 1, i)", "b(i, j + 20)"), ASSUMED)
+    subject = kernel(tmp_path, COPY.replace("b(j + 1, i)", "b(i, j + 10)"), ASSUMED)
     patches = subject.following(REORDER, THREADS)
     assert subject.agrees(*patches)
 
@@ -67,7 +67,50 @@ def test_implicit_variables_outlive_the_block(tmp_path):
    10 CONTINUE
       R = X + 100 * I + J"""
     subject = fixed_kernel(tmp_path, body)
-    assert subject.agrees(*subject.following(REORDER, TILE, THREADS))
+    patches = subject.following(REORDER, THREADS)
+    assert all("IF (.FALSE.) PRINT *, X, I, J" in patch.text for patch in patches)
+    assert subject.agrees(*patches)
+
+
+@pytest.mark.parametrize(("middle", "is_needed"), [("contains", False), ("end module", True)])
+def test_only_a_hosts_implicit_none_spares_the_naming(tmp_path, middle, is_needed):
+    code = f"""module shared
+  implicit none
+  type t
+  contains
+    procedure, nopass :: first
+  end type
+  integer :: i, j
+contains
+  subroutine first
+  end subroutine
+{middle.removeprefix("contains")}
+subroutine kernel(a)
+  real :: a(9, 7), b(9, 9){UNGUARDED.replace("2 * a(i, j)", "b(j, i)")}
+  call show(i, j)
+end subroutine
+{"" if is_needed else "end module"}
+"""
+    (patch,) = kernel_from(tmp_path, code).following(TILE)
+    assert ("print *, i, j" in patch.text) == is_needed
+
+
+def test_a_callee_that_reads_its_hosts_variables_sees_their_values(tmp_path):
+    body = """
+  do i = 1, n
+    do j = 1, m
+      s = b(j, i)
+      a(i, j) = shifted(c(i, j))
+    end do
+  end do
+contains
+  double precision function shifted(x)
+    double precision :: x
+    shifted = x + s
+  end function"""
+    subject = kernel(tmp_path, body)
+    patches = subject.following(TILE, THREADS, Recipe("jam", (2,), strip_first=True))
+    assert not any("private(" in one.text or "s_own" in one.text for one in patches)
 
 
 def test_labels_that_the_code_around_uses_stay_outside(tmp_path):
@@ -119,10 +162,10 @@ def test_a_small_array_gets_a_copy_for_each_pass_of_a_strip(tmp_path):
 
 
 def test_an_array_named_like_an_intrinsic_is_not_mistaken_for_it(tmp_path):
-    declarations = "integer :: max(2, 2), loc(3)\n  max = 0\n  loc = 0"
+    declarations = "integer :: max(2, 2) = 0, loc(3) = 0"
     subject = kernel(tmp_path, COPY, declarations=declarations)
     (patch,) = subject.following(TILE)
-    assert "intrinsic :: loc" in patch.text
+    assert "intrinsic :: max, loc" in patch.text
     assert subject.agrees(patch)
 
 
@@ -185,3 +228,38 @@ def test_a_nest_that_shares_a_line_is_left_alone(tmp_path):
     subject = kernel(tmp_path, ROWS_FIRST + "; r = 1")
     model = subject.model
     assert isinstance(model if isinstance(model, Refusal) else print_nest(model, (), ""), Refusal)
+
+
+def test_a_team_shares_out_the_new_loops(tmp_path):
+    body = """
+  !$omp parallel default(none) shared(a, b, c, n, m, r) private(i, j, s) num_threads(3)
+  !$omp do
+  do i = 1, n
+    do j = 1, m
+      s = b(j, i) + 1
+      a(i, j) = a(i, j) * s
+    end do
+  end do
+  !$omp end do
+  !$omp single
+  r = a(1, 1)
+  !$omp end single
+  !$omp end parallel"""
+    subject = kernel(tmp_path, body)
+    patches = subject.following(Recipe("reorder", threads=True), Recipe("tile", (4,), threads=True))
+    assert all("!$omp do" in new_code(one) and "parallel" not in one.text for one in patches)
+    # Where the arrays overlap, the original's own threads race.
+    assert subject.agrees(*patches, sharings=0)
+
+
+def test_a_test_that_could_fault_waits_for_those_before_it(tmp_path):
+    declarations = """type grid
+    integer :: width
+  end type
+  type(grid), pointer :: g
+  g => null()
+  if (n > 0) allocate(g, source=grid(m))"""
+    subject = kernel(tmp_path, COPY.replace("1, m", "1, g%width"), declarations=declarations)
+    patches = subject.following(TILE, THREADS)
+    assert all("if (is_safe) is_safe = g%width >= 1" in one.text for one in patches)
+    assert subject.agrees(*patches)

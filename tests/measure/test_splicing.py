@@ -195,3 +195,40 @@ def test_threads_are_forced_past_the_threshold_but_not_past_the_guard(dialect, s
     assert "if(parallel: n >= 500)" in forced("if(parallel: n >= 500)")
     assert "num_threads(3)" in forced("reduction(+:s)")
     assert "num_threads" not in forced("reduction(+:s)", keeps_users_sums=True)
+
+
+def test_a_scatter_that_a_team_shares_is_observed_element_by_element(tmp_path):
+    source = """subroutine kernel(a, n)
+  integer :: n, i, j, at, to(50)
+  real :: a(*), b(50, 50)
+  do i = 1, 50
+    to(i) = 101 - 2 * i
+  end do
+  do i = 1, n
+    at = to(i)
+    a(at + 1) = a(at + 1) + i
+  end do
+  !$omp parallel default(none) shared(b)
+  !$omp do
+  do j = 1, 50
+    do i = 1, 50
+      b(i, j) = i - j
+    end do
+  end do
+  !$omp end parallel
+  a(1) = b(3, 1)
+end
+real :: a(100) = 0
+call kernel(a, 50)
+if (sum(a) /= 1277) stop 1
+end
+"""
+    scatter, shared = (kernel_from(tmp_path, source, "prog.f90", first=n).site for n in (1, 2))
+    sites = [scatter, replace(shared, is_shared_out=True)]
+    with opened(tmp_path, "prog.f90", "-fopenmp") as program:
+        found = survey(program, sites, threads=2)
+        records = record_reference(program, sites, 2)
+        variants = {site: Variant(site.text) for site in sites}
+        verdict = check(program, records, found, variants, (), 2, None)
+    assert [found.of(site).calls for site in sites] == [1, 1]
+    assert (verdict.passed, verdict.values_compared) == (True, 50 + 2500)

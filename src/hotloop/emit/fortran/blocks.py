@@ -26,6 +26,11 @@ class Block:
         self._intrinsics: dict[str, None] = {}
         self._uses_long = False
 
+    @property
+    def hides_names(self) -> bool:
+        """Whether it declares one of the user's counters anew."""
+        return not self._nest.taken_names.isdisjoint(self._variables)
+
     def declare(self, name: str, kind: str, shape: str = "") -> bool:
         """False if the name is declared here as something else."""
         declaration = kind, name + shape

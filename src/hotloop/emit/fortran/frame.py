@@ -7,7 +7,7 @@ from typing import TypeVar
 from hotloop.analysis import sets
 from hotloop.analysis.model import Model
 from hotloop.emit.fortran.directives import openmp
-from hotloop.emit.fortran.guards import guard_lines
+from hotloop.emit.fortran.guards import guard_lines, needs_variables
 from hotloop.emit.fortran.implicit import first_mentions
 from hotloop.emit.fortran.labels import OuterLabels, spare_labels
 from hotloop.emit.fortran.layout import comment, laid_out
@@ -20,8 +20,6 @@ from hotloop.ir.nest import Nest
 from hotloop.ir.source import Refusal
 
 T = TypeVar("T")
-
-FALLBACK = "the original loop"
 
 
 def unless_unprintable(nest: Nest, task: Callable[[], T]) -> T | Refusal:
@@ -40,13 +38,17 @@ def framed(model: Model, loops: Sequence[Line], inside: Names, summary: str) -> 
     """`inside` is what the loops were printed with. Its block may hide the user's counters."""
     style, team = inside.style, model.nest.team
     loops = [openmp("barrier", inside)] * bool(team and team.needs_barrier) + list(loops)
-    names = inside.in_new_block()
-    lines = names.block.around(inside.block.around(loops) + _exit_lines(model, names))
+    names = inside
+    if inside.block.hides_names:
+        names, loops = inside.in_new_block(), inside.block.around(loops)
+    lines = [*loops, *_exit_lines(model, names)]
     if model.guard.is_needed:
-        names = inside.in_new_block()
+        if not needs_variables(model.nest, model.guard):
+            names, lines = names.in_new_block(), names.block.around(lines)
         before, test = guard_lines(model.guard, names)
-        original = [Line(f"! {FALLBACK}", Kind.COMMENT), *_original(model.nest, style)]
-        lines = names.block.around(before + style.branch(test, lines, original))
+        original = [*comment("the original loop", style), *_original(model.nest, style)]
+        lines = before + style.branch(test, lines, original)
+    lines = names.block.around(lines)
     return captioned(model, lines, style, summary)
 
 
@@ -54,7 +56,18 @@ def captioned(model: Model, lines: Sequence[Line], style: Style, summary: str) -
     caption = comment(f"hotloop: {summary}", style)
     if any(line.outline == "block" for line in statements_in(lines)):
         lines = [*first_mentions(model, style), *lines]
+    if lines and lines[0].outline == "block" and _follows_directive(model.nest):
+        # Since OpenMP 5.1, a region that starts with a BLOCK ends with it.
+        lines = [Line(style.word("continue")), *lines]
     return laid_out(caption + outer_labels(model.nest).around(lines, style), style)
+
+
+def _follows_directive(nest: Nest) -> bool:
+    rows = reversed(read_rows(nest.file.data, nest.dialect, 0, nest.span.start))
+    last = next((row for row in rows if row.kind in (Kind.STATEMENT, Kind.OPENMP)), None)
+    return bool(
+        last and last.kind is Kind.OPENMP and not last.code.strip().lower().startswith("end")
+    )
 
 
 def _exit_lines(model: Model, names: Names) -> list[Line]:
@@ -81,9 +94,9 @@ def _require_own_lines(nest: Nest) -> None:
     lines = read_lines(data, nest.dialect, span.start, rows[-1].end)
     first, last = (statements_in(lines)[end] for end in (0, -1))
     before = data[first.start : nest.body[0].span.start]
-    is_alone = re.fullmatch(rb"(\w+\s*:\s*)?", before) and not rows[0].continues
-    is_alone = is_alone and re.fullmatch(rb"\s*(!.*)?", data[span.end : rows[-1].end])
-    if not is_alone or (last.start or 0) >= nest.body[-1].span.end:
+    is_first = re.fullmatch(rb"(\w+\s*:\s*)?", before) and not rows[0].continues
+    is_last = re.fullmatch(rb"\s*(!.*)?", data[span.end : rows[-1].end])
+    if not (is_first and is_last) or (last.start or 0) >= nest.body[-1].span.end:
         raise UnprintableError("it shares a line with another statement")
     if any(row.kind is Kind.CONDITIONAL for row in rows):
         raise UnprintableError("it holds lines that only some builds compile")

@@ -22,7 +22,7 @@ def guard_lines(guard: Guard, names: Names) -> tuple[list[Line], str]:
         raise UnprintableError("arrays that are parts of an array's elements may overlap")
     style, conjunction = names.style, names.style.word(" .and. ").join
     stages = [conjunction(map(names.condition, one)) for one in in_stages(names.nest, guard.tests)]
-    if len(stages) == 1 and not guard.overlaps.pairs:
+    if not needs_variables(names.nest, guard):
         return [], stages[0]
     verdict = names.fresh("is_safe", style.word("logical"))
     steps = [[Line(f"{verdict} = {stage}")] for stage in stages]
@@ -30,6 +30,10 @@ def guard_lines(guard: Guard, names: Names) -> tuple[list[Line], str]:
         steps.append(_apart_lines(guard.overlaps, verdict, names))
     first, *later = steps
     return first + [line for step in later for line in style.branch(verdict, step)], verdict
+
+
+def needs_variables(nest: Nest, guard: Guard) -> bool:
+    return bool(guard.overlaps.pairs) or len(in_stages(nest, guard.tests)) > 1
 
 
 def in_stages(nest: Nest, tests: Sequence[Condition]) -> list[list[Condition]]:

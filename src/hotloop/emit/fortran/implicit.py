@@ -7,6 +7,7 @@ the first to mention it. The code after the block would then read another variab
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from hotloop.analysis.model import Model
 from hotloop.emit.fortran.layout import comment
@@ -16,6 +17,7 @@ from hotloop.ir.dialect import Dialect
 from hotloop.ir.variables import Role
 
 _UNIT_END = re.compile(r"end((subroutine|function|procedure|program|module|submodule)\w*)?")
+_IN_TYPE = re.compile(r"procedure|generic|final|private|endtype")
 _WHY = "gfortran needs implicit variables to be named before a block."
 
 
@@ -28,11 +30,11 @@ def first_mentions(model: Model, style: Style) -> list[Line]:
     before = [
         line for line in _statements(nest.file.data, nest.dialect) if line.rows[0] < nest.span.start
     ]
-    own, host = _scopes(before)
-    rules = [line.outline for line in (*host, *own) if re.match(r"implicit[^=]*$", line.outline)]
+    visible = _visible(before)
+    rules = [line.outline for line in visible if re.match(r"implicit[^=]*$", line.outline)]
     if rules[-1:] == ["implicitnone"]:
         return []
-    known = names_in((*host, *_outside_blocks(own)))
+    known = names_in(_outside_blocks(visible))
     new = dict.fromkeys(
         one.text
         for one in shared
@@ -49,27 +51,25 @@ def _statements(data: bytes, dialect: Dialect) -> list[Line]:
     return statements_in(read_lines(data, dialect))
 
 
-def _scopes(before: Sequence[Line]) -> tuple[list[Line], list[Line]]:
-    """The statements of the routine so far, and those of a module that surely holds it."""
-    own: list[Line] = []
-    module: list[Line] = []
-    interfaces, is_in_head = 0, False
-    for line in before:
+def _visible(before: Sequence[Line]) -> list[Line]:
+    """Those of the routine that is still open after them, and of its hosts."""
+    scopes: list[list[Line]] = [[]]
+    interfaces = 0
+    for line, following in pairwise([*before, Line("")]):
         outline = line.outline
-        if re.fullmatch(r"(abstract)?interface[^=]*|endinterface[^=]*", outline):
+        if re.fullmatch(r"(abstract|end)?interface[^=]*", outline):
             interfaces += -1 if outline.startswith("end") else 1
         elif interfaces:
             continue
-        elif not own and re.fullmatch(r"module(?!subroutine|procedure)\w+", outline):
-            module, is_in_head = [], True
-        elif outline == "contains" or _UNIT_END.fullmatch(outline):
-            own, is_in_head = [], False
-            module = [] if outline == "end" or outline.startswith("endmodule") else module
-        elif is_in_head:
-            module += [line] * outline.startswith("implicit")
+        elif outline == "contains" and not _IN_TYPE.match(following.outline):
+            scopes.append([])
+        elif not _UNIT_END.fullmatch(outline):
+            scopes[-1].append(line)
         else:
-            own.append(line)
-    return own, module
+            if not scopes[-1] and len(scopes) > 1:
+                scopes.pop()
+            scopes[-1] = []
+    return [line for scope in scopes for line in scope]
 
 
 def _outside_blocks(statements: Sequence[Line]) -> Iterator[Line]:

@@ -12,11 +12,12 @@ from hotloop.emit.fortran.layout import laid_out
 from hotloop.emit.fortran.lines import Line, dedented, indented, read_lines, statements_in
 from hotloop.emit.fortran.names import Names
 from hotloop.emit.fortran.rows import Kind, as_columns, read_rows
-from hotloop.emit.fortran.statements import jump_edits
+from hotloop.emit.fortran.statements import jump_edits, require_passed
 from hotloop.emit.fortran.style import Style
 from hotloop.emit.loops.state import UnprintableError
 from hotloop.ir.code import Directive, Place, flags_for
-from hotloop.ir.nest import Loop, Nest
+from hotloop.ir.expressions import Call, walk_expression
+from hotloop.ir.nest import Loop, Nest, own_expressions, walk_nodes
 from hotloop.ir.replacement import Replacement
 from hotloop.ir.source import Refusal
 
@@ -87,6 +88,11 @@ def _directive_lines(directive: Directive, names: Names, guard: str) -> list[Lin
     for variable in (*private, *(variable for _, variable in directive.reductions)):
         if not variable.text.isidentifier():
             raise UnprintableError(f"a clause cannot name `{variable.text}`")
+    copied = {one.key for one in (*own, *private, *(sum_ for _, sum_ in directive.reductions))}
+    expressions = (one for node in walk_nodes([directive.loop]) for one in own_expressions(node))
+    for part in (part for expression in expressions for part in walk_expression(expression)):
+        if isinstance(part, Call):
+            require_passed(part, copied)
     reductions = ((operator, Place(variable)) for operator, variable in directive.reductions)
     clauses = data_clauses((one.text for one in private), reductions, names)
     return loop_directives(directive.threads, directive.vector, clauses, names, guard)

@@ -105,7 +105,7 @@ def _wrapped(text: str, head: str, hang: str, width: int, style: Style) -> list[
     rows, start = [], 0
     while len(text) - start > (room := width - len(head) - len(ending)):
         fitting = [at for at in depths if start < at <= start + room]
-        late = [at for at in fitting if at > start + room // 3] or fitting
+        late = [at for at in fitting if at > start + room // 4] or fitting
         if late:
             cut = min(late, key=lambda at: (depths[at], -at))
             rows.append(head + text[start:cut].rstrip() + ending)
@@ -125,9 +125,10 @@ def _breaks(text: str) -> dict[int, int]:
     ranks, quote, depth = {}, "", 0
     for position, character in enumerate(text):
         if position and not quote and character != " " and _BREAK.match(text, position):
-            is_logical = re.match(r"(?i)\.(and|or)\.", text[position : position + 5])
+            is_logical = text[position : position + 5].lower().startswith((".and.", ".or."))
+            is_product = character in "*/"
             is_natural = character in "+-" or text[:position].rstrip().endswith((",", "="))
-            ranks[position] = 3 * depth + (0 if is_logical else 1 if is_natural else 2)
+            ranks[position] = 4 * depth + [is_logical, is_natural, is_product, True].index(True)
         if not quote:
             depth += (character in "([") - (character in ")]")
         quote = quote_after(character, quote)

@@ -70,8 +70,9 @@ class Names:
 
     def fresh(self, wish: str, kind: str, shape: str = "") -> str:
         """Declares a new variable. Loops that follow each other share theirs."""
-        wish = wish[:_LONGEST_WISH]
-        wish = wish.upper() if wish.partition("_")[0].isupper() else wish
+        own = (one for one in self.nest.variables.values() if one.axes)
+        in_capitals = self.style.is_upper and all(one.text.isupper() for one in own)
+        wish = (wish.upper() if in_capitals else wish)[:_LONGEST_WISH]
         for number in count(1):
             name = f"{wish}{number if number > 1 else ''}"
             is_free = name.lower() not in self.nest.taken_names and not self.is_in_use(name)

@@ -1,7 +1,7 @@
 """The user's statements in their own words, changed only where a counter or a variable moved."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from hotloop.analysis.accesses import early_jumps
@@ -62,7 +62,15 @@ def jump_edits(nodes: Iterable[Node], style: Style, as_exits: Sequence[Jump] = (
     ]
 
 
-def first_statement(nest: Nest, node: Node) -> Line:
+def require_passed(call: Call, copied: Collection[str]) -> None:
+    """A callee that finds a variable in its host or a module does not see our copy of it."""
+    passed = {one.variable for one in walk_expression(call) if isinstance(one, Reference)}
+    for variable in (effect.reference.variable for effect in call.effects):
+        if variable.key in copied and variable not in passed:
+            raise UnprintableError(f"`{call.function}` would not see the copy of `{variable.text}`")
+
+
+def _first_statement(nest: Nest, node: Node) -> Line:
     return statements_in(read_lines(nest.file.data, nest.dialect, node.span.start, node.span.end))[
         0
     ]
@@ -71,7 +79,7 @@ def first_statement(nest: Nest, node: Node) -> Line:
 def _is_array_syntax(nest: Nest, loop: Loop) -> bool:
     if not loop.counting or not loop.counting.counter.declared_inside:
         return False
-    first = first_statement(nest, loop)
+    first = _first_statement(nest, loop)
     return do_label(first) is None and not re.match(r"(\w+:)?forall\(\)(?!=)", first.outline)
 
 
@@ -151,20 +159,11 @@ class _Writer:
             self._change(expression.span, self._names.place(held), "a value")
             return
         if isinstance(expression, Call):
-            self._require_reachable(expression)
+            require_passed(expression, {*self._run.variables, *self._run.counters})
         # Intrinsics such as `min` and `mod` want arguments of one kind.
         is_arithmetic = isinstance(expression, Operation) and expression.operator in _ARITHMETIC
         for child in children(expression):
             self._visit(child, in_subscript and is_arithmetic)
-
-    def _require_reachable(self, call: Call) -> None:
-        passed = {one.variable for one in walk_expression(call) if isinstance(one, Reference)}
-        for variable in (effect.reference.variable for effect in call.effects):
-            is_moved = variable.key in self._run.variables or variable.key in self._run.counters
-            if is_moved and variable not in passed:
-                raise UnprintableError(
-                    f"`{call.function}` would not see the copy of `{variable.text}`"
-                )
 
     def _visit_reference(self, reference: Reference, in_subscript: bool) -> None:
         variable, run = reference.variable, self._run

@@ -165,7 +165,8 @@ def _scope(body: Sequence[Line], variables: Sequence[Line] = ()) -> list[Line]:
             "end subroutine",
         )
     ]
-    head = [Line("block"), Line("interface"), *interfaces, Line("end interface")]
+    # Since OpenMP 5.1, a region that starts with a BLOCK ends with it.
+    head = [Line("continue"), Line("block"), Line("interface"), *interfaces, Line("end interface")]
     return [*head, Line("integer(8) :: hotloop_answer"), *variables, *body, Line("end block")]
 
 
