@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hotloop.analysis.model import Model, build_model
-from hotloop.emit.fortran import file_edits, print_nest, print_visit
-from hotloop.emit.loops.scan import make_loops
+from hotloop.emit.fortran import file_edits, print_visit
 from hotloop.frontends.fortran import FortranReader
 from hotloop.ir.dialect import Language
 from hotloop.ir.outline import FunctionOutline
@@ -101,10 +100,6 @@ class Kernel:
         visit, arrays, scalars = print_visit(self.model)
         outputs = [tuple(Output(v.text, v.type) for v in group) for group in (arrays, scalars)]
         return Site(nest.file, nest.span, 0, outputs[0], visit.text, outputs[1], (), nest.dialect)
-
-    def printed(self, *order, reassociate=False):
-        code = make_loops(self.model, order, reassociate)
-        return code if isinstance(code, Refusal) else print_nest(self.model, code, "test")
 
     def following(self, *recipes):
         made = filter(None, map(Proposer(self.model).make, recipes))

@@ -148,8 +148,8 @@ Outcome simulate(const Program& program, const std::vector<std::vector<Shape>>& 
     for (const Hierarchy& hierarchy : player.hierarchies)
         for (const Level& level : hierarchy.levels) {
             std::vector<Counts>& row = outcome.levels.emplace_back();
-            for (const auto& [misses, write_backs] : level.totals)
-                row.push_back({double(misses[0]), double(misses[1]), double(misses[2]), double(write_backs)});
+            for (const auto& [cold, capacity, conflict, write_backs] : level.totals)
+                row.push_back({double(cold), double(capacity), double(conflict), double(write_backs)});
         }
     return outcome;
 }

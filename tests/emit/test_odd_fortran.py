@@ -1,9 +1,13 @@
 """Labels, jumps, names and layouts that a Fortran patch must survive."""
 
+import re
+from dataclasses import replace
+
 import pytest
 
 from fortran_rewriting import ASSUMED, fixed_kernel, kernel, kernel_from, new_code
 from hotloop.emit.fortran import print_in_place, print_nest
+from hotloop.emit.loops.scan import make_loops
 from hotloop.ir.code import Directive, Threads
 from hotloop.ir.source import Refusal
 from hotloop.schedule.recipe import Recipe
@@ -109,8 +113,39 @@ contains
     shifted = x + s
   end function"""
     subject = kernel(tmp_path, body)
-    patches = subject.following(TILE, THREADS, Recipe("jam", (2,), strip_first=True))
-    assert not any("private(" in one.text or "s_own" in one.text for one in patches)
+    assert subject.following(TILE, THREADS) == []
+    passed = kernel(tmp_path, body.replace("x + s", "x + 1"))
+    assert passed.agrees(*passed.following(TILE, THREADS))
+
+
+def test_a_temporary_in_common_gets_its_last_value(tmp_path):
+    body = """
+      COMMON /WORK/ T
+      T = 5
+      DO 10 I = 1, N
+      DO 10 J = 1, M
+        T = B(J, I) + I
+   10 A(I, J) = T * T
+      R = T"""
+    subject = fixed_kernel(tmp_path, body)
+    patches = subject.following(TILE, THREADS)
+    assert any("PRIVATE(" in patch.text for patch in patches)
+    assert subject.agrees(*patches)
+
+
+def test_collapsed_loops_have_one_directive(tmp_path):
+    subject = kernel(tmp_path, UNGUARDED)
+    (outer,) = make_loops(subject.model, subject.model.order, False)
+    threads = Threads(uneven=True, collapse=2)
+    code = replace(outer, threads=threads, body=(replace(outer.body[0], vector=True),))
+    new = print_nest(subject.model, [code], "test")
+    directive = Directive(subject.model.nest.body[0], threads, False, ())
+    in_place = print_in_place(subject.model, [directive], "test")
+    for patch in new, in_place:
+        assert re.findall(r"!\$omp.*", patch.text) == [
+            "!$omp parallel do collapse(2) schedule(dynamic)"
+        ]
+    assert subject.agrees(new, in_place)
 
 
 def test_labels_that_the_code_around_uses_stay_outside(tmp_path):

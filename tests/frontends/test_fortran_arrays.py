@@ -142,6 +142,17 @@ def test_loops_must_mean_what_the_whole_statement_does(tmp_path, statement, is_l
     assert not nest.reasons
 
 
+def test_a_sections_bound_is_exact_even_where_it_seems_empty(tmp_path):
+    nest = read(tmp_path, routine("w(0:k/2) = 0", "real :: w(0:9)"))
+    assert list(map(nest.show, nest.nest.body[0].facts)) == ["k >= 0"]
+
+
+def test_a_public_type_of_a_private_module(tmp_path):
+    module = "module m\nprivate\ntype, public :: box\nreal :: u(9)\nend type\nend module\n"
+    nest = read(tmp_path, f"{module}subroutine s(b)\nuse m\ntype(box) :: b\nb%u = 0\nend")
+    assert (nest.elements, nest.reasons) == (["b%u[ii]"], [])
+
+
 def test_where(tmp_path):
     body = "where (x > 0)\ny = x\nelsewhere (y > 1)\ny = 1\nelsewhere\nx = y\nend where"
     nest = read(tmp_path, routine(body))

@@ -98,6 +98,12 @@ def test_a_team_must_agree(tmp_path, inside, reason):
     assert nest_of(tmp_path, body).reasons == [reason]
 
 
+def test_a_work_array_that_is_private_to_two_loops(tmp_path):
+    loop = "!$omp parallel do private(w)\ndo i = 1, n\nw = y(i)\nx(i) = w(1) * w(2)\nend do\n"
+    nest = nest_of(tmp_path, loop * 2, declarations="real :: w(2)")
+    assert (nest["w"].live_after, nest.reasons) == (False, [])
+
+
 def test_a_pure_procedure_gets_no_threads(tmp_path):
     code = "pure subroutine s(x)\nreal, intent(out) :: x(9)\nx = 0\nend"
     assert read(tmp_path, code).nest.in_parallel_region

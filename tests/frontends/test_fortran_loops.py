@@ -8,6 +8,8 @@ from hotloop.ir.expressions import Call, Operation
 from hotloop.ir.nest import Branch, Jump, walk_nodes
 from hotloop.ir.variables import Role, Storage
 
+SETTER = "contains\nsubroutine q(v)\nreal(8), intent({}) :: v\nv = 1\nend subroutine"
+
 
 def loop(folder, body, declarations="", header="i = 1, n"):
     return read(folder, routine(f"do {header}\n{body}\nend do", declarations))
@@ -178,6 +180,8 @@ def test_a_block_declares_its_own_variables(tmp_path):
         ("common /c/ t", "", "", True),
         ("namelist /l/ t", "", "write (*, l)", True),
         ("", "", "!$ x(1) = t", True),
+        ("", "", f"call q(t)\nx(1) = t\n{SETTER.format('out')}", False),
+        ("", "", f"call q(t)\n{SETTER.format('inout')}", True),
         ("", "", "call q\ncontains\nsubroutine q\nprint *, t\nend subroutine", True),
         ("", "", "block\nreal :: t\nt = 0\nend block\nx(1) = t", True),
     ],

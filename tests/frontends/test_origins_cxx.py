@@ -242,6 +242,33 @@ def test_separate_pointers_stay_apart(apart, name):
     assert not apart.meet("x[0]", "y[0]", f"n_{name}")
 
 
+NEWER = {
+    "optional": "double *a = NEW; std::optional<double *> o; o = a; kernel(a, *o)",
+    "span": "Vec v(8); std::span<double> s(v); kernel(&v[0], &s[0])",
+    "designator": """struct S { int n = 1; double *p = nullptr, *q; };
+        @ double *a = NEW; S s{.q = a}; kernel(a, s.q)""",
+    "base_in_a_list": """struct B { double *p; }; struct D : B { int n; };
+        @ double *a = NEW; D d{{a}, 1}; kernel(a, d.p)""",
+    "list_in_parentheses": "struct S { int n; double *p; }; @ double *a = NEW; S s(1, a);"
+    "kernel(a, s.p)",
+    "captured_object": """struct S { double *p; auto f() { return [*this] { return p; }; } };
+        @ S s{NEW}; kernel(s.p, s.f()())""",
+    "moved_capture": """Vec v(8); double *a = v.data();
+        auto f = [w = std::move(v)]() mutable { return w.data(); }; kernel(a, f())""",
+    "fold": """template <class... T> void set(double *&r, T... t) { ((r = t), ...); }
+        @ double *a = NEW, *b = NEW; set(b, a); kernel(a, b)""",
+    "bit_cast": "double *a = NEW; kernel(a, (double *)std::bit_cast<long>(a))",
+    "exchange": "double *a = NEW, *b = NEW; std::exchange(b, a); kernel(a, b)",
+}
+
+
+@pytest.mark.slow
+def test_what_newer_standards_add(tmp_path):
+    headers = "".join(f"#include <{name}>\n" for name in ("bit", "optional", "span", "utility"))
+    analysed = Analysed(tmp_path, {"a.cpp": headers + program(NEWER)}, ["-std=c++20"])
+    assert [name for name in NEWER if not analysed.meet("x[0]", "y[0]", f"n_{name}")] == []
+
+
 def test_accessors_references_and_globals_are_places(tmp_path):
     code = f"""{MATRIX} double g; double get(M &m) {{ return m(3); }}
         int main() {{ M a(8), b(8); double &r = a.at(1); r = b(2) + g + get(b); }}"""

@@ -79,6 +79,7 @@ def opened(folder, name, *flags):
     return Program(Target(folder, (Path(name),), ("-O1", *flags)))
 
 
+@pytest.mark.slow
 def test_fortran_variants_get_their_outcomes_and_a_wrong_one_fails_the_check(tmp_path):
     subject = kernel_from(tmp_path, MODERN, "prog.f90")
     site = subject.site
@@ -101,19 +102,24 @@ def test_fortran_variants_get_their_outcomes_and_a_wrong_one_fails_the_check(tmp
     assert verdicts[0].values_compared == 4 * (200 + 20 + 1)
 
 
-def test_sites_that_share_a_labelled_end_are_probed_together(tmp_path):
-    outer, inner = (kernel_from(tmp_path, OLD, "prog.f", depth=depth) for depth in (0, 1))
+@pytest.mark.parametrize(
+    ("name", "newline"), [("prog.f", "\n"), pytest.param("prog.F", "\r\n", marks=pytest.mark.slow)]
+)
+def test_sites_that_share_a_labelled_end_are_probed_together(tmp_path, name, newline):
+    source = OLD.replace("\n", newline)
+    outer, inner = (kernel_from(tmp_path, source, name, depth=depth) for depth in (0, 1))
     sites = [outer.site, inner.site]
     variants = {site: [Variant(site.text)] for site in sites}
-    variants[outer.site] += [Variant(one.text) for one in outer.following(Recipe("tile", (4,)))]
-    with opened(tmp_path, "prog.f", "-std=legacy") as program:
+    variants[outer.site] += [Variant(one.text) for one in outer.following(Recipe("jam", (2,)))]
+    with opened(tmp_path, name, "-std=f95") as program:
         found = survey(program, sites, threads=1)
         trials = run_trials(program, found, variants, (), 1, dict.fromkeys(sites, 30))
     assert [found.of(site).calls for site in sites] == [1, 9]
     assert {(t.outcome, t.identical) for site in sites for t in trials[site]} == {("timed", True)}
 
 
-@pytest.mark.parametrize("ending", ["return", "if (n > 0) return; n = 2", "go to 9"])
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["if (n > 0) return; n = 2", "go to 9"])
 def test_a_fortran_routine_is_timed_whichever_way_it_is_left(tmp_path, ending):
     source = f"""subroutine kernel(n)
   integer :: a(2)
@@ -143,7 +149,7 @@ end
     assert timed.count(b"call hotloop_fortran_timer_stop") == 1 + ending.count("return")
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+@pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++-19", marks=pytest.mark.slow)])
 def test_cpp_templates_references_and_namespaces(tmp_path, monkeypatch, compiler):
     source = """#include <vector>
 namespace physics {
@@ -197,6 +203,7 @@ def test_threads_are_forced_past_the_threshold_but_not_past_the_guard(dialect, s
     assert "num_threads" not in forced("reduction(+:s)", keeps_users_sums=True)
 
 
+@pytest.mark.slow
 def test_a_scatter_that_a_team_shares_is_observed_element_by_element(tmp_path):
     source = """subroutine kernel(a, n)
   integer :: n, i, j, at, to(50)

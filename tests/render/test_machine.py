@@ -88,8 +88,7 @@ def test_points_in_one_place_keep_their_numbers():
 
 def test_the_axes_grow_to_hold_every_point():
     plot = roofline([Point("low", 1e-4, 1e-3), Point("high", 1e4, 900)]).partition("└")[0]
-    assert "○1" in plot
-    assert "○2" in plot
+    assert re.search("(?s)(○2|2○).*(○1|1○)", plot)
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,8 @@ class Model:
     @property
     def relies_on_callers(self) -> bool:
         """Whether the whole program's text, rather than a test, rules out an overlap."""
-        return any(one.variable.origins for one in self.footprints)
+        blind = [replace(f, variable=replace(f.variable, origins=None)) for f in self.footprints]
+        return len(suspects(self.nest, blind)) > len(suspects(self.nest, self.footprints))
 
     @property
     def writes_depend_on_data(self) -> bool:

@@ -58,7 +58,8 @@ class TailSplitter:
         if rows > 1:
             actions = [scope.model.actions[number] for number in actions_in([sweep])]
             counter = moving_counter(actions[0], chain[-1])
-            limited = counter and with_short_range(self.model, actions, counter.key, width)
+            assert counter is not None
+            limited = with_short_range(self.model, actions, counter.key, width)
             if limited is None:
                 return None
             self.model = limited

@@ -34,7 +34,8 @@ def extract(model: Model, is_wanted: Wish) -> Model:
             continue
         (whole,) = own_expressions(action.node)
         parts = list(_parts(action, whole, is_wanted))
-        values, reads = [], []
+        values: list[tuple[Expression, Variable]] = []
+        reads = []
         for part, accesses in parts:
             name, number = next(free), len(actions)
             variable = Variable(

@@ -5,6 +5,7 @@ types and structure. Places in the text come from expanding the nest's macros he
 tokens against clang's tree, so a disagreement between the two makes a construct opaque.
 """
 
+from hotloop.frontends.c.reader import CReader
 from hotloop.frontends.c.source import CSource, parse
 
-__all__ = ["CSource", "parse"]
+__all__ = ["CReader", "CSource", "parse"]

@@ -45,8 +45,8 @@ class ArraySyntax:
         if is_plain and not any(isinstance(one, Unknown) for one in walk_expression(expression)):
             leader = sections[0] if may_resize else target
             facts = self._same_shape(target, leader) if may_resize else ()
-            loop = None if facts is None else self._loops(construct, leader, facts)
-            if loop:
+            # A bound must be exact even where it seems to leave nothing to do.
+            if facts is not None and (loop := self._loops(construct, leader, facts + at_once.facts)):
                 return loop
         self._integers.take_facts()
         if may_resize:

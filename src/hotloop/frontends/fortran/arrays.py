@@ -217,7 +217,7 @@ class Arrays:
                 continue
             key = self.fresh_counter()
             holds = pick.holds(Index.of(key))
-            subscripts.append(holds and pick.at(Index.of(key)))
+            subscripts.append(pick.at(Index.of(key)) if holds else None)
             if holds:
                 counters.append(key)
                 when += NonNegative(Index.of(key)), holds

@@ -37,7 +37,7 @@ class TypeName:
     base: str
     """`integer`, `real`, `double`, `complex`, `doublecomplex`, `logical`, `character`, `type`."""
     words: str | None
-    """None where a macro writes it."""
+    """None where a macro writes it, or another build may say otherwise."""
     selector: Term | None = None
     """The kind, or the name of a derived type."""
     size: int | None = None
@@ -87,7 +87,7 @@ class Declarations:
 
     def type_name(self, statement: SourceStatement, start: int, end: int) -> TypeName:
         text = statement.text[start:end]
-        is_own = statement.is_exact or statement.is_included
+        is_own = (statement.is_exact or statement.is_included) and not statement.conditions
         words = statement.cased[start:end] if is_own else None
         base, _, size = text.partition("(")[0].partition("*")
         if base in ("doubleprecision", "doublecomplex"):
@@ -134,6 +134,7 @@ class Declarations:
                 if outline.startswith("dimension(", start):
                     bounds = parse_list(statement, start + 10, stop - 1, self._macros)
                 attributes.add(_attribute_name(statement.text[start:stop]))
+            attributes.discard("")
             end = colons + 2
         for declared in self._entities(statement, end + outline.startswith(",", end), attributes):
             declared.type = declared.type or type_

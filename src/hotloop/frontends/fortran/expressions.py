@@ -278,7 +278,7 @@ class Expressions:
 
     def _inquiry(self, name: str, call: Term) -> Expression:
         operands: list[Expression] = []
-        types = []
+        types: list[ScalarType] = []
         with self.apart():
             for argument in (one.value for one in call.arguments):
                 if path := self._meanings.path(argument):

@@ -1,5 +1,6 @@
 """One source file, from its bytes to its program units."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,9 @@ class FortranFile:
     macros: frozenset[str]
 
     def notes_between(self, start: int, end: int) -> list[Note]:
-        return [note for note in self.lexed.notes if start <= note.span.start < end]
+        notes = self.lexed.notes
+        first, last = (bisect_left(notes, at, key=lambda n: n.span.start) for at in (start, end))
+        return list(notes[first:last])
 
     def notes_of(self, unit: Unit) -> list[Note]:
         """Without those of the procedures that it contains."""

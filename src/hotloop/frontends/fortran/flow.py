@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hotloop.frontends.fortran.constructs import BINDING, LOOPS, Construct, Head
 from hotloop.frontends.fortran.lexer import words_in
 from hotloop.frontends.fortran.paths import Meanings
+from hotloop.frontends.fortran.pragmas import attached
 from hotloop.frontends.fortran.procedures import (
     called_name,
     calls_in,
@@ -97,11 +98,17 @@ class Flow:
             return False
         if entity.has("target", "pointer", "equivalence", "associate", "volatile", "asynchronous"):
             return False
+        if any(f"loc({entity.name}" in head.statement.text for head in self._taking_addresses):
+            return False
         if entity.is_saved and "recursive" in self._unit.prefix:
             return False
         return not any(self._is_shared_with(one, entity) for one in self._unit.inner) and not any(
             self._reaches(head, entity) for head in self._indirect_uses
         )
+
+    @cached_property
+    def _taking_addresses(self) -> list[Head]:
+        return [head for head in self._unit.heads if "loc" in head.words]
 
     @cached_property
     def _indirect_uses(self) -> list[Head]:
@@ -142,9 +149,17 @@ class Flow:
         )
 
     def outside(self, region: Sequence[Construct], entity: Entity) -> Iterator[Head]:
-        """The statements that mention it, and are not part of the region."""
-        inside = {arm.head for outer in region for one in outer.walk() for arm in one.arms}
+        """The statements that mention it, other than the region's and those that mean a copy."""
+        apart = [*region, *self._with_private_copy(entity.name)]
+        inside = {arm.head for outer in apart for one in outer.walk() for arm in one.arms}
         return (h for h in self._unit.heads if h not in inside and self._reaches(h, entity))
+
+    def _with_private_copy(self, name: str) -> Iterator[Construct]:
+        file = self._scope.file
+        for loop in self._unit.constructs if "$" in file.options.awake else ():
+            pragmas = attached(file, loop)[0] if loop.kind == "do" else []
+            if any(one.name == "paralleldo" and name in one.arguments("private") for one in pragmas):
+                yield loop
 
     def is_read_first(self, region: Sequence[Construct], entity: Entity) -> bool:
         """Whether the region may read the value that a scalar had before it."""
@@ -187,9 +202,22 @@ class Flow:
             return ""
         if not any(self._reaches(arm.head, entity) for arm in construct.arms):
             return ""
+        if construct.kind == "call" and self._only_receives(construct.head, name):
+            return "assigns"
         target, _, value = construct.statement.text[construct.head.rest :].partition("=")
         assigns = construct.kind in ("assignment", "do") and target == name
         return "assigns" if assigns and name not in words_in(value) else "reads"
+
+    def _only_receives(self, head: Head, name: str) -> bool:
+        """Whether a call mentions it once, for an argument with `intent(out)`."""
+        try:
+            (call,) = self._program.terms(head)
+            units = candidates(self._meanings, called_name(call))
+            actuals = paired(self._meanings, units[0], call) if len(units) == 1 else {}
+        except UnreadableError:
+            return False
+        mentions = [part for part in call.walk() if part.kind == "name" and part.text == name]
+        return any(dummy.has("intent(out)") and [one] == mentions for dummy, one in actuals.items())
 
     def _successors(self, point: _Point) -> Iterator[_Point | None]:
         construct, kind = point.construct, point.construct.kind

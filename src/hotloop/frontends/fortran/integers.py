@@ -93,7 +93,7 @@ class Integers:
 
     def value(self, term: Term) -> Value | None:
         found = self._composed(term)
-        if found is None and self._roles.is_invariant(term):
+        if found is None and term.kind != "keyword" and self._roles.is_invariant(term):
             return self._symbol(term)
         return found
 

@@ -169,7 +169,7 @@ class Meanings:
         if suffix:
             words = literal.words.partition("_")[2]
             named = scope.find(f"#{words}" if words in scope.file.numbers else suffix)
-            kind = int(suffix) if suffix.isdecimal() else named and self.value_of(named)
+            kind = self.value_of(named) if named else int(suffix) if suffix.isdecimal() else None
             if not kind:
                 raise UnreadableError(f"has `{literal.words}`, whose kind is not known")
         is_double = literal.kind == "real" and "d" in number

@@ -25,6 +25,7 @@ _MARKER = re.compile(r'# (\d+) "(.*)"[ \d]*')
 _DEFINITION = re.compile(r"#define (\w+)(\(?)(.*)")
 _NAME = re.compile(r"\b[A-Za-z_]\w*")
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([edED][-+]?\d+)?(_\d+)?|\([-+*/()\d]+\)")
+_SIZE_BY_NAME = re.compile(r"\b(real|integer|complex|logical|character)\s*\*\s*[a-z]", re.IGNORECASE)
 _INCLUDE = re.compile(r"""\s*i\s*n\s*c\s*l\s*u\s*d\s*e\s*(['"])(.+?)\1\s*(!.*)?""", re.IGNORECASE)
 LIBRARY_HEADERS = ("mpif.h", "omp_lib.h")
 """Every name in these has the library's prefix, so they need not be read."""
@@ -111,7 +112,8 @@ def _compared(line: Line, seen: str, numbers: Mapping[str, str]) -> Line:
     if not seen.strip():
         return replace(line, kind="inactive")
     expected = _NAME.sub(lambda name: numbers.get(name[0], name[0]), line.text)
-    if _code(seen) in (_code(line.text), _code(expected)):
+    is_operand = not _SIZE_BY_NAME.search(line.text)
+    if _code(seen) == _code(line.text) or (is_operand and _code(seen) == _code(expected)):
         return line
     return replace(line, text=seen, kind="expanded")
 

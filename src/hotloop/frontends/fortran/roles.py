@@ -57,7 +57,8 @@ class Roles:
 
     def is_stored(self, chain: Chain) -> bool:
         chains = chain, self.meanings.storage_chain(chain)
-        return self.is_declared_inside(chain[0]) or any(
+        is_fleeting = chain[0].has("placeholder") or self.is_declared_inside(chain[0])
+        return is_fleeting or any(
             are_nested(one, stored) for one in chains for stored in self.stored
         )
 

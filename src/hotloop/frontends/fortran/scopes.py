@@ -74,7 +74,9 @@ class Scope:
         self._modules = modules
         for name, declared in self.declarations.names.items():
             self.add(name, declared)
-        for name in specification.types:
+        for name, (first, *_) in specification.types.items():
+            if access := re.search(r",(public|private)\b.*::", first.text):
+                self.declarations.access[name] = access[1]
             self.add(name + TYPE_MARK, Declared(name)).sort = "type"
         for interface in specification.interfaces:
             is_foreign = "module" in interface.prefix or "bind(" in interface.first.text

@@ -241,7 +241,7 @@ class Statements:
             if step:
                 first, last = integers.index(bounds[0]), integers.index(bounds[1])
             direction = -1 if step and step < 0 else 1
-            test = last and NonNegative((last - Index.of(variable.key)) * direction)
+            test = NonNegative((last - Index.of(variable.key)) * direction) if last else None
             counting = Counting(variable, first, test, step or 1)
             integers.limits[variable.key] = last or Index()
         start, *rest = map(expressions.read, bounds)
@@ -319,7 +319,7 @@ class Statements:
 
     def _declaration(self, entity: Entity, block: Construct) -> Declaration:
         name = entity.declared.spelling
-        if entity.declared.attributes - {"", "dimension"} or entity.scope.declarations.saves_all:
+        if entity.declared.attributes - {"dimension"} or entity.scope.declarations.saves_all:
             raise UnreadableError(f"declares `{name}` in a BLOCK, and with an attribute")
         variable = self._arrays.variable((Link(entity, name),))
         others = (one for one in self._variables.all.values() if one.text.lower() == entity.name)

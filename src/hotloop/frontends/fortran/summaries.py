@@ -79,7 +79,7 @@ class Touches:
                 test = node.condition
                 arms = (node.then, test), (node.otherwise, test and negation(test))
                 then, otherwise = (
-                    self._nodes(arm, (*levels, Level((), holds and (holds,))), assigned)
+                    self._nodes(arm, (*levels, Level((), (holds,) if holds else None)), assigned)
                     for arm, holds in arms
                 )
                 assigned = then & otherwise

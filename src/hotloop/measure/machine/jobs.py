@@ -64,9 +64,9 @@ def _cache_jobs(topology: Topology, stride: int) -> Iterator[tuple[str, Job]]:
     nearer = None
     for cache in topology.caches:
         if cache.name in LEVELS:
-            alone = _inside(cache.size, nearer and nearer.size)
+            alone = _inside(cache.size, nearer.size if nearer else None)
             each = _inside(
-                cache.size // cache.shared_by, nearer and nearer.size // nearer.shared_by
+                cache.size // cache.shared_by, nearer.size // nearer.shared_by if nearer else None
             )
             slice_us = _CACHE_US if nearer else _SHORT_US
             if each:

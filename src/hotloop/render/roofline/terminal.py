@@ -39,8 +39,8 @@ class _Glyphs:
         return self.measured if point.measured else self.predicted
 
 
-_UNICODE = _Glyphs(*"│┤└─┬━╌○●·", "→↗↑↖←↙↓↘")
-_ASCII = _Glyphs(*"|++-+=-o*:", ">>^<<<v>")
+_UNICODE = _Glyphs("│", "┤", "└", "─", "┬", "━", "╌", "○", "●", "·", "→↗↑↖←↙↓↘")
+_ASCII = _Glyphs("|", "+", "+", "-", "+", "=", "-", "o", "*", ":", ">>^<<<v>")
 
 
 def print_roofline(
@@ -114,8 +114,8 @@ class _Plot:
                 *self._cell(chart.start(ceiling), ceiling.rate), self._glyphs.ceiling, "dim"
             )
         column, row = self._cell(chart.start(chart.ceilings[0]), chart.peak)
-        start = max(column - 1, 0)  # Also covers the last dot of the highest roof.
-        canvas.write(start, row, self._glyphs.peak * (canvas.columns - start), "", reserve=False)
+        left = max(column - 1, 0)  # Also covers the last dot of the highest roof.
+        canvas.write(left, row, self._glyphs.peak * (canvas.columns - left), "", reserve=False)
 
     def _name_roofs(self) -> None:
         """Each name sits on its line, where it hides the least of the others."""

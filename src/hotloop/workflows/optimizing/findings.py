@@ -15,6 +15,7 @@ from hotloop.report import (
     Target,
 )
 from hotloop.schedule.notes import Rewrite
+from hotloop.verify import Verdict
 from hotloop.workflows.optimizing.contests import Choice, Contest
 from hotloop.workflows.optimizing.finals import Finalist, NoPatch
 from hotloop.workflows.optimizing.hot_loops import HotLoop
@@ -52,16 +53,7 @@ class Findings:
             baseline_s=speed.baseline_s,
             patched_s=speed.patched_s,
             rounds=speed.rounds,
-            check=verdict
-            and CheckReport(
-                kind="bit_for_bit" if verdict.tolerance is None else "tolerance",
-                tolerance=verdict.tolerance,
-                values_compared=verdict.values_compared,
-                calls_compared=verdict.calls_compared,
-                calls=verdict.calls,
-                max_ulps=verdict.max_ulps,
-                max_relative_error=verdict.max_relative_error,
-            ),
+            check=_check(verdict) if verdict else None,
             notes=list(dict.fromkeys(self.notes)),
             loops=self._loop_reports(finalist.choices, ""),
             adjustments=[
@@ -97,3 +89,15 @@ class Findings:
 
 def _speedup(gain: Gain) -> Speedup:
     return Speedup(median=gain.median, low=gain.low, high=gain.high)
+
+
+def _check(verdict: Verdict) -> CheckReport:
+    return CheckReport(
+        kind="bit_for_bit" if verdict.tolerance is None else "tolerance",
+        tolerance=verdict.tolerance,
+        values_compared=verdict.values_compared,
+        calls_compared=verdict.calls_compared,
+        calls=verdict.calls,
+        max_ulps=verdict.max_ulps,
+        max_relative_error=verdict.max_relative_error,
+    )

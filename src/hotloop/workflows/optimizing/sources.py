@@ -64,7 +64,8 @@ class Sources:
         return found[0]
 
     def reached_from(self, start: FunctionOutline) -> list[FunctionOutline]:
-        reached, names = [start], set()
+        reached = [start]
+        names: set[str] = set()
         for caller in reached:
             for name in sorted(caller.callees - names):
                 names.add(name)
