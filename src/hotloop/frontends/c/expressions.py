@@ -108,7 +108,7 @@ class Expressions:
         same = (before.kind, before.size) == (after.kind, after.size)
         if isinstance(operand, Unknown) or (same and before.limits == after.limits):
             return operand
-        return Operation("cast", (operand,), after.scalar())
+        return Operation("cast", (operand,), after.scalar(), span=self._span(node))
 
     def _size(self, node: Syntax) -> Expression:
         roles = self._roles
@@ -139,7 +139,8 @@ class Expressions:
         if not self._roles.purity.is_pure(node):
             raise UnreadableError(f"calls {callee.name}, whose effects are unknown")
         operands = [self.read(argument, facts) for argument in node.children[1:]]
-        return Call(callee.name.removeprefix("__builtin_"), tuple(operands), node.type.scalar())
+        name = callee.name.removeprefix("__builtin_")
+        return Call(name, tuple(operands), node.type.scalar(), span=self._span(node))
 
     def _operation(self, node: Syntax, facts: list[Condition]) -> Expression:
         operator = node.operator or "?:"
@@ -156,7 +157,8 @@ class Expressions:
                 facts += provided(negation(test.condition), own)
         facts += test.facts if test else ()
         type_ = _INT if node.type.canonical == "void" else node.type.scalar()
-        return Operation(operator, tuple(operands), type_, test.condition if test else None)
+        condition = test.condition if test else None
+        return Operation(operator, tuple(operands), type_, condition, self._span(node))
 
     def _reference(self, node: Syntax, facts: list[Condition]) -> Reference:
         roles = self._roles
