@@ -208,6 +208,9 @@ class Alignment:
     def _simple(self, node: Syntax, stop: int) -> None:
         if node.kind == "declarations":
             self._declarations(node, stop)
+        elif node.kind == "return" and node.children:
+            self._take("return")
+            self._whole(node.children[0], stop)
         elif node.kind not in _SKIPPED_STATEMENTS:
             self._whole(node, stop)
         elif node.kind in ("break", "continue"):

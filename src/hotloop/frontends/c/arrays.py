@@ -1,6 +1,6 @@
 """Makes one variable, with one set of axes, for all of a region's references to the same data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -24,6 +24,15 @@ class Access:
     facts: tuple[Condition, ...] = ()
 
 
+@dataclass(frozen=True, eq=False)
+class Hidden:
+    """A reference that a callee makes."""
+
+    path: Path
+    offsets: Mapping[int, Value | None]
+    """By the position of the step."""
+
+
 class _Subscripts(NamedTuple):
     indices: tuple[Index | None, ...]
     facts: tuple[Condition, ...]
@@ -34,8 +43,8 @@ class Arrays:
         self._integers = integers
         self._symbols = integers.symbols
         self._roles = roles = integers.symbols.roles
-        self._groups: dict[Shape, dict[Syntax, Path]] = {}
-        self._accesses: dict[Syntax, Access] = {}
+        self._groups: dict[Shape, dict[Syntax | Hidden, Path]] = {}
+        self._accesses: dict[Syntax | Hidden, Access] = {}
         for node in (node for loop in roles.loops for node in roles.evaluated(loop)):
             if node.kind == "variable":
                 path = _whole(node)
@@ -45,16 +54,23 @@ class Arrays:
                     path = roles.path(node)
                     self._groups.setdefault(path.shape, {})[node] = path
 
-    def access(self, node: Syntax) -> Access:
+    def include(self, hidden: Hidden) -> None:
+        """Must come before the first `access`."""
+        self._groups.setdefault(hidden.path.shape, {})[hidden] = hidden.path
+
+    def access(self, node: Syntax | Hidden) -> Access:
         """For an expression that names a scalar, or for a declaration."""
         if node not in self._accesses:
-            path = _whole(node) if node.kind == "variable" else self._roles.path(node)
+            if isinstance(node, Hidden):
+                path = node.path
+            else:
+                path = _whole(node) if node.kind == "variable" else self._roles.path(node)
             if node not in self._groups.get(path.shape, ()):
                 raise UnreadableError(f"takes an address in `{path.root.name}`")
             self._read_group(self._groups[path.shape])
         return self._accesses[node]
 
-    def _read_group(self, group: dict[Syntax, Path]) -> None:
+    def _read_group(self, group: dict[Syntax | Hidden, Path]) -> None:
         roles, symbols = self._roles, self._symbols
         paths = list(group.values())
         path = paths[0]
@@ -66,7 +82,8 @@ class Arrays:
         assigned = roles.changes(path.root) or path.shape in roles.stored
         if not (elements or assigned) and (path.type.is_integer or path.type.kind == "pointer"):
             for node in group:
-                self._accesses[node] = Access(symbols.scalar(path, node.value), length)
+                value = None if isinstance(node, Hidden) else node.value
+                self._accesses[node] = Access(symbols.scalar(path, value), length)
             return
         base, sources = self._base(path, elements)
         example = base.text
@@ -78,7 +95,12 @@ class Arrays:
             step = Step.TABLE if following and _element(path, following).loads else Step.NESTED
             extent = self._extent(path, at, example, base, sources, first=not axes)
             nested = bool(axes) and axes[-1].step is Step.NESTED
-            values = [self._integers.offset(_element(other, at).terms) for other in paths]
+            values = [
+                node.offsets[at]
+                if isinstance(node, Hidden)
+                else self._integers.offset(_element(other, at).terms)
+                for node, other in group.items()
+            ]
             split, column = self._split(Axis(step, extent, member), values, nested=nested)
             axes += split
             columns.append(column)
