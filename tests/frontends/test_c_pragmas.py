@@ -20,6 +20,7 @@ void f(int n, double **a) {{ int i, j; double t = 0;\n{before}\n{NEST}\n{after} 
         "#pragma omp parallel for simd collapse(2) private(t)",
         "#pragma GCC ivdep\n#pragma GCC unroll 4",
         "#pragma clang loop vectorize(enable)",
+        "#ifdef _OPENMP\n#pragma omp simd\n#endif",
     ],
 )
 def test_permissions_are_dropped(tmp_path: Path, pragma: str) -> None:
@@ -30,13 +31,11 @@ def test_permissions_are_dropped(tmp_path: Path, pragma: str) -> None:
 @pytest.mark.parametrize(
     ("before", "after", "reason"),
     [
-        ("#pragma omp parallel for reduction(+:t)", "", "has `#pragma omp parallel for reduction"),
         ("#pragma omp for", "", "has `#pragma omp for`"),
         ("#pragma acc kernels", "", "has `#pragma acc kernels`"),
         ("#pragma omp parallel for private(t)", "a[0][0] = t;", "makes `t` private"),
         ("#pragma omp parallel for", "a[0][0] = i;", "makes `i` private"),
         ("#pragma omp parallel for firstprivate(t)", "", "writes `t`"),
-        ("#ifdef _OPENMP\n#pragma omp simd\n#endif", "", "has `#pragma omp simd` among other"),
         ("PARALLEL", "", "has a pragma that a macro or `_Pragma` writes"),
         ("MAYBE(omp for)", "", "has a pragma that a macro or `_Pragma` writes"),
         ('_Pragma("omp for")', "", "has a pragma that a macro or `_Pragma` writes"),

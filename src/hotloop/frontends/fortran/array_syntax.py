@@ -46,7 +46,9 @@ class ArraySyntax:
             leader = sections[0] if may_resize else target
             facts = self._same_shape(target, leader) if may_resize else ()
             # A bound must be exact even where it seems to leave nothing to do.
-            if facts is not None and (loop := self._loops(construct, leader, facts + at_once.facts)):
+            if facts is not None and (
+                loop := self._loops(construct, leader, facts + at_once.facts)
+            ):
                 return loop
         self._integers.take_facts()
         if may_resize:

@@ -158,7 +158,9 @@ class Flow:
         file = self._scope.file
         for loop in self._unit.constructs if "$" in file.options.awake else ():
             pragmas = attached(file, loop)[0] if loop.kind == "do" else []
-            if any(one.name == "paralleldo" and name in one.arguments("private") for one in pragmas):
+            if any(
+                one.name == "paralleldo" and name in one.arguments("private") for one in pragmas
+            ):
                 yield loop
 
     def is_read_first(self, region: Sequence[Construct], entity: Entity) -> bool:

@@ -25,7 +25,9 @@ _MARKER = re.compile(r'# (\d+) "(.*)"[ \d]*')
 _DEFINITION = re.compile(r"#define (\w+)(\(?)(.*)")
 _NAME = re.compile(r"\b[A-Za-z_]\w*")
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([edED][-+]?\d+)?(_\d+)?|\([-+*/()\d]+\)")
-_SIZE_BY_NAME = re.compile(r"\b(real|integer|complex|logical|character)\s*\*\s*[a-z]", re.IGNORECASE)
+_SIZE_BY_NAME = re.compile(
+    r"\b(real|integer|complex|logical|character)\s*\*\s*[a-z]", re.IGNORECASE
+)
 _INCLUDE = re.compile(r"""\s*i\s*n\s*c\s*l\s*u\s*d\s*e\s*(['"])(.+?)\1\s*(!.*)?""", re.IGNORECASE)
 LIBRARY_HEADERS = ("mpif.h", "omp_lib.h")
 """Every name in these has the library's prefix, so they need not be read."""
