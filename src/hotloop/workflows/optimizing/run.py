@@ -117,6 +117,7 @@ class Optimization:
 
         self._progress("Recording what they compute")
         spots, surveyed = self._survey(spots)
+        self._found.goes_by_clock |= surveyed.goes_by_clock
         if not spots:
             return _ALL_REFUSED
         if max(surveyed.of(spot.site).total_s for spot in spots) < SHORTEST_S / 2:
