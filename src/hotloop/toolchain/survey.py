@@ -46,7 +46,6 @@ def find_tools() -> tuple[Tool, ...]:
         _build_tool("cmake", "builds CMake projects"),
         Tool("addr2line", "maps samples to source lines", _addr2line(), True, HOW_TO_GET_ADDR2LINE),
         _package("libclang", "libclang-ng", "reads C and C++"),
-        _package("fparser", "fparser", "reads Fortran"),
         _package("islpy", "islpy", "proves that a rewrite is legal"),
     )
 
