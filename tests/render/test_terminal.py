@@ -5,7 +5,7 @@ from rich.console import Console
 
 from hotloop.render.terminal import print_optimize
 from hotloop.report import CheckReport, Speedup
-from sample_reports import PATCHED, REFUSED, TOO_SHORT
+from sample_reports import OPTIMIZED, PATCHED, REFUSED, TOO_SHORT
 
 
 def shown(report, width=100, **changes):
@@ -73,3 +73,9 @@ def test_a_report_without_results_is_only_its_summary():
 def test_the_users_text_is_neither_markup_nor_an_escape():
     text = shown(TOO_SHORT, summary="a[i] [/bold] :smile: \x1b[2J caf\udce9 \udc9b")
     assert text.strip() == r"a[i] [/bold] :smile: \x1b[2J café \x9b"
+
+
+def test_a_long_list_of_loops_is_cut_short():
+    text = shown(PATCHED, loops=[REFUSED] * 19 + [OPTIMIZED])
+    assert text.count("heat.c:40-44") == 16
+    assert "The report has 4 more loops, with 105.7% of the time; 1 of them optimized." in text

@@ -85,7 +85,8 @@ class Builder:
         self.units = list(dict.fromkeys([*plan.units, *self._providers]))
         self.in_order = list(self._providers)
         """Each module before its users."""
-        self._named = {name for unit in self.units for name in self._included(unit).files}
+        self.named = {name for unit in self.units for name in self._included(unit).files}
+        self.amended: dict[Path, bytes] = {}
         self.uneditable = {name for unit in self.units for name in self._included(unit).originals}
         # Compilers would prefer these to the modules and headers of a variant.
         for path in scratch.files():
@@ -117,6 +118,14 @@ class Builder:
         main, *images = (variant.made[link] for link in self._plan.links)
         digest = _hash([self._digest(variant.made[unit]) for unit in self._plan.units])
         return Executable(main, digest, dict(edits), tuple(flags), tuple(support), tuple(images))
+
+    def amend(self, contents: Mapping[Path, bytes]) -> None:
+        for path, data in contents.items():
+            copy = self._scratch.mirror.copy_of(path)
+            copy.unlink()  # It may be read-only.
+            copy.write_bytes(data)
+        self._scratch.settle()
+        self.amended |= contents
 
     def install(self, images: Iterable[Path]) -> list[Path]:
         """Puts them where the user's build would have, and returns those places."""
@@ -183,8 +192,8 @@ class Builder:
         included, compiler = self._included(unit), unit.compiler
         seen = sorted(
             (path, hashlib.sha256(data).digest())
-            for path, data in variant.edits.items()
-            if included.is_open or path in included.files or path not in self._named
+            for path, data in (self.amended | dict(variant.edits)).items()
+            if included.is_open or path in included.files or path not in self.named
         )
         given = unit.flags if variant.strict or not seen else for_probes(compiler, unit.flags)
         flags = joined(given, added_for(compiler, variant.flags, [compiler.language]))

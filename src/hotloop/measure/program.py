@@ -213,7 +213,24 @@ class Program:
             or _SAYS_GENERATED.match(data[:400])
         ):
             return False
-        return data == copy.read_bytes()
+        return self._builder.amended.get(name, data) == copy.read_bytes()
+
+    def is_patchable(self, path: Path) -> bool:
+        return self.is_inside(path) and self.is_users_file(path)
+
+    def is_inside(self, path: Path) -> bool:
+        """Whether it really lies in the folder that a patch applies to."""
+        root = self.target.root.resolve()
+        return (root / path).resolve().is_relative_to(root)
+
+    @property
+    def texts(self) -> list[Path]:
+        """The sources, and the project's files that they may include."""
+        return sorted(self._builder.named)
+
+    def amend(self, contents: Mapping[Path, bytes]) -> None:
+        """From now on these stand in for the user's files, for readers and for builds."""
+        self._builder.amend(contents)
 
     def flag_advice(self, flags: Sequence[str]) -> str:
         """A sentence or two on where exactly the user must put `flags`."""

@@ -16,18 +16,21 @@ _MAX_WIDTH = 100
 _LABEL_WIDTH = 10
 _MOST_IN_FULL = 8
 """Further loops get a line or two here, and the rest on the page."""
+_MOST_LISTED = 16
 _STATUS_STYLES = {"optimized": "green", "unchanged": "", "refused": "yellow", "skipped": "dim"}
 
 
 def print_optimize(report: OptimizeReport, console: Console, page: Path | None = None) -> None:
     """`page` is where the same report was written as HTML."""
-    for number, loop in enumerate(report.loops):
+    for number, loop in enumerate(report.loops[:_MOST_LISTED]):
         console.print(end="\n" * (number <= _MOST_IN_FULL))
         _print_loop(console, loop, in_full=number < _MOST_IN_FULL)
+    if rest := report.loops[_MOST_LISTED:]:
+        _print_line(console, Text(wording.further_loops(rest), "dim"))
     for one in report.adjustments:
         console.print()
         where = (printable(f"{one.file}:{one.line}"), "bold")
-        _print_line(console, Text.assemble(where, printable(f" in {one.function}()")))
+        _print_line(console, Text.assemble(where, printable(wording.inside(one.function))))
         _print_facts(console, [Fact("Change", one.description)])
     if report.mpi:
         console.print()

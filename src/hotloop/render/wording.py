@@ -159,9 +159,22 @@ def evidence_facts(report: OptimizeReport) -> list[Fact]:
         facts.append(Fact("Clock", _BY_CLOCK))
     if report.check is not None:
         facts += [Fact("Check", sentence) for sentence in _check(report.check)]
-    if report.adjustments:
+    if any(one.id == "move_allocation" for one in report.adjustments):
         facts.append(Fact("Check", "With the changed allocations it prints and writes the same."))
     return facts + [Fact("Note", note) for note in report.notes]
+
+
+def inside(function: str) -> str:
+    return f" in {function}()" if function else ""
+
+
+def further_loops(loops: Sequence[LoopReport]) -> str:
+    share = sum(loop.time_share or 0 for loop in loops)
+    changed = sum(loop.status == "optimized" for loop in loops)
+    return (
+        f"The report has {counted(len(loops), 'more loop')}, with {share:.1%} of the time; "
+        f"{changed or 'none'} of them optimized."
+    )
 
 
 def patch_facts(report: OptimizeReport) -> list[Fact]:

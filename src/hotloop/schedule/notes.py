@@ -30,6 +30,7 @@ class Rewrite(StrEnum):
     PARALLELIZE = auto()
     REASSOCIATE = auto()
     MOVE_ALLOCATION = auto()
+    COMMENT_OUT_OPENMP = auto()
 
 
 _HEADLINES = {

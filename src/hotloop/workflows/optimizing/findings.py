@@ -35,7 +35,9 @@ class Findings:
     def subject(self) -> str:
         return f"{self.asked.function}()" if self.asked.function else "the program"
 
-    def with_patch(self, finalist: Finalist, build_advice: str) -> OptimizeReport:
+    def with_patch(
+        self, finalist: Finalist, build_advice: str, others: Sequence[AdjustmentReport]
+    ) -> OptimizeReport:
         verdict, flags, speed = finalist.verdict, finalist.flags, finalist.speed
         if speed.baseline_has_flags:
             self.notes.append(f"The original is faster with {flags[0]} too, and was timed so.")
@@ -65,7 +67,8 @@ class Findings:
                     function=one.function,
                 )
                 for one in finalist.adjustments
-            ],
+            ]
+            + list(others),
         )
 
     def without_patch(self, why: NoPatch) -> OptimizeReport:

@@ -11,6 +11,7 @@ from hotloop.ir.outline import FunctionOutline
 from hotloop.ir.replacement import Adjustment, Change
 from hotloop.ir.source import Edit, SourceFile, Span
 from hotloop.workflows.optimizing.contests import Choice
+from hotloop.workflows.optimizing.dormant import Silenced
 
 
 class Patch:
@@ -29,14 +30,13 @@ class Patch:
             ]
         self.contents = {file.path: file.edited(edits) for file, edits in self._edits.items()}
 
-    def changes(self, root: Path) -> Changes:
+    def changes(self, root: Path, silenced: Sequence[Silenced] = ()) -> Changes:
         """By the files' real paths, since `patch` and `git apply` do not follow links."""
+        before = {file.path: file.data for file in [*self._edits, *(s.original for s in silenced)]}
+        after = {one.original.path: one.contents for one in silenced} | self.contents
         return {
-            (root / file.path).resolve().relative_to(root.resolve()): (
-                file.data,
-                self.contents[file.path],
-            )
-            for file in self._edits
+            (root / path).resolve().relative_to(root.resolve()): (data, after[path])
+            for path, data in before.items()
         }
 
     def moved(self, function: FunctionOutline) -> FunctionOutline:

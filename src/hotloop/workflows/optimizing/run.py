@@ -21,6 +21,7 @@ from hotloop.verify import ensure_repeatable, record_reference
 from hotloop.workflows.optimizing.abilities import find_abilities
 from hotloop.workflows.optimizing.allocations import allocation_plans, first_that_gains
 from hotloop.workflows.optimizing.contests import Contest
+from hotloop.workflows.optimizing.dormant import silence_stale_openmp
 from hotloop.workflows.optimizing.finals import Finalist, Finals, NoPatch
 from hotloop.workflows.optimizing.findings import Findings
 from hotloop.workflows.optimizing.hot_loops import hot_loops, least_share
@@ -49,6 +50,7 @@ class Optimization:
 
     def run(self, budget: float | None) -> tuple[OptimizeReport, Changes]:
         self._progress("Building the program")
+        silenced = silence_stale_openmp(self._program)
         executable = self._program.build()
         sources = Sources(self._program)
         name, threads = self._asked.function, self._asked.threads
@@ -60,9 +62,12 @@ class Optimization:
         self._found.notes[:0] = sources.notes
         if isinstance(result, NoPatch):
             return self._found.without_patch(result), {}
-        changes = Patch(result.choices, result.adjustments).changes(self._program.target.root)
+        patch = Patch(result.choices, result.adjustments)
+        # A file that is patched anyway was read with those comments, and keeps them.
+        silenced = [one for one in silenced if result.flags or one.original.path in patch.contents]
+        changes = patch.changes(self._program.target.root, silenced)
         advice = self._program.flag_advice(result.flags) if result.flags else ""
-        return self._found.with_patch(result, advice), changes
+        return self._found.with_patch(result, advice, [one.report for one in silenced]), changes
 
     def _best(
         self,

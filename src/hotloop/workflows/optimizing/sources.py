@@ -95,11 +95,10 @@ class Sources:
         ]
 
     def is_patchable(self, path: Path) -> bool:
-        return self._unpatchable(path, 0) is None
+        return self._program.is_patchable(path)
 
     def _unpatchable(self, path: Path, line: int) -> Refusal | None:
-        root = self._program.target.root.resolve()
-        if not (root / path).resolve().is_relative_to(root):
+        if not self._program.is_inside(path):
             reason = "its file is outside the folder that a patch applies to"
             return Refusal(reason, line, "run hotloop from a folder above that file")
         if not self._program.is_users_file(path):
