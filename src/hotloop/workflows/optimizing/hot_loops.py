@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.source import Refusal
-from hotloop.measure.attribution import Attribution
+from hotloop.measure.attribution import Attribution, attribute
 from hotloop.measure.sampling import Profile
 
 THRESHOLD = 0.01
@@ -13,6 +13,7 @@ _FLAT_THRESHOLD = 0.003
 """For a program whose time is spread so thinly that the loops above the threshold miss much."""
 _MOST_MISSED = 0.03
 _ENOUGH_SAMPLES = 100
+_KERNEL_SHARE = 0.6
 
 
 @dataclass(eq=False)
@@ -31,6 +32,14 @@ class HotLoop:
     arrays: dict[str, None] = field(default_factory=dict)
     described_share: float = 0.0
     """The part of `share` that lies in loops of which the IR describes every statement."""
+
+
+def kernel_among(functions: Sequence[FunctionOutline], profile: Profile) -> FunctionOutline | None:
+    """What a clock-driven program keeps calling. Our short runs make its set-up look too large."""
+    shares = attribute(profile, functions)
+    timeable = (one for one in functions if not one.is_main and one.body_start is not None)
+    kernel = max(timeable, key=shares.function_share, default=None)
+    return kernel if kernel and shares.function_share(kernel) >= _KERNEL_SHARE else None
 
 
 def least_share(

@@ -24,7 +24,7 @@ from hotloop.workflows.optimizing.contests import Contest
 from hotloop.workflows.optimizing.dormant import silence_stale_openmp
 from hotloop.workflows.optimizing.finals import Finalist, Finals, NoPatch
 from hotloop.workflows.optimizing.findings import Findings
-from hotloop.workflows.optimizing.hot_loops import hot_loops, least_share
+from hotloop.workflows.optimizing.hot_loops import hot_loops, kernel_among, least_share
 from hotloop.workflows.optimizing.patching import Patch
 from hotloop.workflows.optimizing.ranks import mpi_report
 from hotloop.workflows.optimizing.search import Search
@@ -81,6 +81,8 @@ class Optimization:
         sampled = sources.functions_in(
             path for path, share in profile.files().items() if share >= _LEAST_FILE_SHARE
         )
+        if profile.goes_by_clock and not focus and (focus := kernel_among(sampled, profile)):
+            found.asked = found.asked.model_copy(update={"function": focus.name})
         functions = sources.reached_from(focus) if focus else sampled
         shares = attribute(profile, list(dict.fromkeys([*sampled, *functions])))
         least = least_share(functions, shares, profile, focus)
