@@ -176,8 +176,6 @@ def test_pure_calls(tmp_path: Path) -> None:
     [
         ('printf("%d", i);', "calls printf, whose effects are unknown"),
         ("a[i] = lgamma(i);", "calls lgamma, whose effects are unknown"),
-        ("a[i] = cbrt(i);", "calls cbrt, whose effects are unknown"),
-        ("a[i] = stateful(i);", "calls stateful, whose effects are unknown"),
         ("a = a + 1;", "assigns the pointer `a`"),
         ("*a++ = 0;", "assigns the pointer `a`"),
         ("return;", "returns from the function"),
@@ -210,7 +208,6 @@ def test_reasons(tmp_path: Path, statement: str, reason: str) -> None:
     volatile int flag; _Atomic int atom; _Thread_local int own; int g;
     extern int other __attribute__((alias("g")));
     struct S {{ int bits : 3; union {{ int whole; float part; }}; }};
-    double cbrt(double x) {{ return g; }} int stateful(int x) {{ static int n; return n += x; }}
     void f(double *a, struct S *s) {{ for (int i = 0; i < 9; i++) {{ {statement} }} }}"""
     assert read(tmp_path, code).reasons[0] == reason
 

@@ -2,6 +2,8 @@
 
 from hotloop.frontends.c import paths
 from hotloop.frontends.c.arrays import Arrays
+from hotloop.frontends.c.callees.binding import Memory
+from hotloop.frontends.c.callees.effects import Effects
 from hotloop.frontends.c.integers import Integers, provided
 from hotloop.frontends.c.paths import UnreadableError
 from hotloop.frontends.c.syntax import PLACES, Syntax
@@ -20,6 +22,7 @@ from hotloop.ir.source import Span
 from hotloop.ir.variables import ScalarType
 
 _INT = ScalarType("signed", 4, "int")
+_NAMES_WITH_A_MEANING = ("fmin", "fmax", "fminf", "fmaxf")
 
 
 class Expressions:
@@ -29,6 +32,7 @@ class Expressions:
         self._symbols = integers.symbols
         self._roles = integers.symbols.roles
         self._alignment = self._roles.alignment
+        self._effects = Effects(integers, arrays)
         self._definitions: dict[Syntax, tuple[Definition, list[Condition]]] = {}
         self.resolved: set[Syntax] = set()
         """The mentions of temporaries that have become references."""
@@ -133,14 +137,33 @@ class Expressions:
         return Store(target, node.operator[:-1], self.read(value, facts))
 
     def _call(self, node: Syntax, facts: list[Condition]) -> Expression:
-        callee = node.callee
-        if callee is None:
-            raise UnreadableError("calls a function through a pointer")
-        if not self._roles.purity.is_pure(node):
-            raise UnreadableError(f"calls {callee.name}, whose effects are unknown")
-        operands = [self.read(argument, facts) for argument in node.children[1:]]
-        name = callee.name.removeprefix("__builtin_")
-        return Call(name, tuple(operands), node.type.scalar(), span=self._span(node))
+        binding = self._roles.binding(node)
+        operations = binding.summary.operations
+        if not (node.type.is_arithmetic or node.type.canonical == "void"):
+            raise UnreadableError(f"computes with values of the type `{node.type.written}`")
+        effects = self._effects.of(node, facts)
+        operands = tuple(
+            self._memory(node, one, facts) if isinstance(one, Memory) else self.read(one, facts)
+            for one in binding.arguments
+        )
+        name = binding.name.removeprefix("__builtin_")
+        name += "_" * (operations is not None and name in _NAMES_WITH_A_MEANING)
+        type_ = node.type.scalar() if node.type.is_arithmetic else _INT
+        return Call(name, operands, type_, effects, self._span(node), operations)
+
+    def _memory(self, call: Syntax, memory: Memory, facts: list[Condition]) -> Expression:
+        """The effects stand for the accesses; this has the names that new code may change."""
+        path = memory.path
+        operands = self._operands(path, facts)
+        variable = self._effects.declared_variable(call, memory)
+        if variable is None or variable.axes:
+            # It stands for the rest of the address, so that no two of them seem equal.
+            operands += (Constant(_INT),)
+        if variable:
+            name = self._span(path.name) if path.name else None
+            whole = Reference(variable, span=None if variable.axes else name, name_span=name)
+            operands = (whole, *operands)
+        return Operation("&", operands, memory.node.type.scalar())
 
     def _operation(self, node: Syntax, facts: list[Condition]) -> Expression:
         operator = node.operator or "?:"

@@ -1,10 +1,7 @@
-"""Which calls depend on their arguments alone."""
+"""Which functions of the library depend on their arguments alone."""
 
-from hotloop.frontends.c.syntax import PLACES, Declared, Syntax
-from hotloop.frontends.c.unit import Function, Unit
-from hotloop.frontends.c.usage import Use, use_of
-
-MAX_CALL_DEPTH = 30
+from hotloop.frontends.c.syntax import Syntax
+from hotloop.frontends.c.unit import Unit
 
 # `errno` is ignored. `lgamma` is missing because it writes `signgam`.
 _MATH = """
@@ -23,52 +20,11 @@ _PURE = frozenset(
 )
 
 
-class Purity:
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
-        self._known: dict[str, bool] = {}
-
-    def is_pure(self, call: Syntax, depth: int = 0) -> bool:
-        callee = call.callee
-        if callee is None or depth > MAX_CALL_DEPTH:
-            return False
-        if not all(part.type.is_arithmetic for part in (call, *call.children[1:])):
-            return False
-        if self._unit.is_library_function(callee):
-            return callee.name.removeprefix("__builtin_") in _PURE
-        if callee.name not in self._known:
-            self._known[callee.name] = False  # Ends recursion.
-            function = self._unit.functions.get(callee.name)
-            self._known[callee.name] = function is not None and self._is_closed(function, depth)
-        return self._known[callee.name]
-
-    def _is_closed(self, function: Function, depth: int) -> bool:
-        tokens = function.text.between(function.start, function.end)
-        # Another build may enable more text, and another file may replace a weak definition.
-        if any(token.kind == "directive" or token.text == "weak" for token in tokens):
-            return False
-        if self._unit.error_in(function):
-            return False
-        for node in function.syntax.walk():
-            if node.kind in ("asm", "other", "address", "string"):
-                return False
-            if node.kind == "call" and not self.is_pure(node, depth + 1):
-                return False
-            if node.kind == "variable" and not _is_own(node.declared):
-                return False
-            if (node.kind == "cast" or node.kind in PLACES) and node.type.kind == "pointer":
-                return False
-        return all(
-            _is_own(name.declared) and use_of(name) is not Use.ESCAPE
-            for name in function.syntax.names()
-        )
-
-
-def _is_own(variable: Declared) -> bool:
-    """Whether it is a local or a constant that leads to no other memory."""
-    type_ = variable.type
-    while type_.kind == "array" and type_.element:
-        type_ = type_.element
-    if type_.volatile or type_.kind in ("pointer", "other"):
-        return False
-    return not variable.has_attributes if variable.is_automatic else type_.const
+def is_pure(unit: Unit, call: Syntax) -> bool:
+    callee = call.callee
+    return (
+        callee is not None
+        and all(part.type.is_arithmetic for part in (call, *call.children[1:]))
+        and unit.is_library_function(callee)
+        and callee.name.removeprefix("__builtin_") in _PURE
+    )

@@ -7,13 +7,12 @@ from hotloop.frontends.c.alignment import Alignment, MismatchError
 from hotloop.frontends.c.directives import span_with_pragmas, with_directives
 from hotloop.frontends.c.macros import Expander, ExpansionError
 from hotloop.frontends.c.obstacles import obstacles
-from hotloop.frontends.c.purity import Purity
 from hotloop.frontends.c.roles import Roles
 from hotloop.frontends.c.statements import Statements
 from hotloop.frontends.c.symbols import Symbols
 from hotloop.frontends.c.syntax import Declared, Syntax
 from hotloop.frontends.c.usage import Usage
-from hotloop.ir.expressions import Expression, Operation, Reference, walk_expression
+from hotloop.ir.expressions import Call, Expression, Operation, Reference, walk_expression
 from hotloop.ir.index import Condition, Index, condition_keys
 from hotloop.ir.nest import (
     Branch,
@@ -30,7 +29,7 @@ from hotloop.ir.source import Span
 from hotloop.ir.variables import Storage
 
 
-def read_region(usage: Usage, purity: Purity, loops: Sequence[Syntax], span: Span) -> Nest:
+def read_region(usage: Usage, loops: Sequence[Syntax], span: Span) -> Nest:
     unit, function = usage.unit, usage.function
     text = function.text
     whole = span_with_pragmas(usage, loops[0], span)
@@ -49,7 +48,7 @@ def read_region(usage: Usage, purity: Purity, loops: Sequence[Syntax], span: Spa
         reason = f"is in a function that clang cannot parse: {error}"
     else:
         try:
-            return _read(empty, usage, purity, loops, span)
+            return _read(empty, usage, loops, span)
         except ExpansionError:
             reason = "uses macros in a way that is too hard to follow"
         except MismatchError:
@@ -66,7 +65,7 @@ def _mismatch_reason(usage: Usage, loop: Syntax) -> str:
     return "has text that cannot be matched with its statements"
 
 
-def _read(nest: Nest, usage: Usage, purity: Purity, loops: Sequence[Syntax], span: Span) -> Nest:
+def _read(nest: Nest, usage: Usage, loops: Sequence[Syntax], span: Span) -> Nest:
     function = usage.function
     text = function.text
     expander = Expander(usage.unit.macros, function.file)
@@ -77,7 +76,7 @@ def _read(nest: Nest, usage: Usage, purity: Purity, loops: Sequence[Syntax], spa
     alignment = Alignment(text, tokens, expander.spoiled, loops)
     not_temporary: frozenset[Declared] = frozenset()
     while True:
-        roles = Roles(usage, purity, alignment, loops, not_temporary)
+        roles = Roles(usage, alignment, loops, not_temporary)
         statements = Statements(roles)
         body = tuple(node for loop in loops for node in statements.read(loop))
         # A definition may be dropped only if every use of it is in the IR to bring it back.
@@ -147,6 +146,11 @@ def _node_keys(node: Node) -> Iterator[str]:
         for part in walk_expression(pending.pop()):
             if isinstance(part, Operation):
                 yield from _keys(part.test)
+            elif isinstance(part, Call):
+                for effect in part.effects:
+                    reference = effect.reference
+                    keys = {reference.variable.key, *_keys(*reference.subscripts, *effect.when)}
+                    yield from keys.difference(effect.counters)
             elif isinstance(part, Reference):
                 yield from (part.variable.key, *_keys(*part.subscripts))
                 if part.definition and part.definition.span not in seen:

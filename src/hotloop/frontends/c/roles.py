@@ -5,13 +5,15 @@ from contextlib import suppress
 
 from hotloop.frontends.c import paths
 from hotloop.frontends.c.alignment import Alignment
+from hotloop.frontends.c.callees.binding import Binding
+from hotloop.frontends.c.callees.names import Names
+from hotloop.frontends.c.callees.summaries import Touch
 from hotloop.frontends.c.headers import CountedHeader, counted_header
 from hotloop.frontends.c.liveness import Liveness
 from hotloop.frontends.c.paths import Element, Path, Shape, UnreadableError
-from hotloop.frontends.c.purity import Purity
 from hotloop.frontends.c.syntax import PLACES, Declared, Syntax
 from hotloop.frontends.c.temporaries import Temporaries, find_temporaries
-from hotloop.frontends.c.usage import Usage, Use, use_of
+from hotloop.frontends.c.usage import Usage, Use, is_constant_reference, use_of
 
 _OPERATIONS = frozenset({"paren", "implicit", "cast", "unary", "binary", "conditional"})
 _UNREAD = frozenset({"other", "sizeof", "list", "return", "goto", "asm"})
@@ -21,13 +23,12 @@ class Roles:
     def __init__(
         self,
         usage: Usage,
-        purity: Purity,
         alignment: Alignment,
         loops: Sequence[Syntax],
         not_temporary: frozenset[Declared],
     ) -> None:
         self.usage = usage
-        self.purity = purity
+        self.names = Names(usage, loops[0])
         self.alignment = alignment
         self.loops = loops
         self.liveness = Liveness(usage)
@@ -41,15 +42,49 @@ class Roles:
             for variable, names in self.mentions.items()
             if variable.type.kind != "array" and any(use_of(name) is not Use.READ for name in names)
         }
+        self._calls = [node for node in self.nodes if node.kind == "call"]
+        self._hidden = list(self._hidden_touches())
+        self.written.update(
+            self.names.twin(touch.path.root) or touch.path.root
+            for touch in self._hidden
+            if touch.writes and not touch.path.steps
+        )
+        self._bindings: dict[Syntax, Binding] = {}
         self._invariant: dict[Syntax, bool] = {}
         self.counted = self._counted_loops()
         self.counters = {header.counter for header in self.counted.values()}
         self.temporaries = self._temporaries(not_temporary)
         self.stored: set[Shape] = set()
         for node in self.nodes:
-            if node.kind in ("assign", "step", "address"):
+            if _may_store(node):
                 with suppress(UnreadableError):
                     self.stored.add(self.path(node.children[0]).shape)
+        for call in self._calls:
+            with suppress(UnreadableError):
+                binding = self.binding(call)
+                moved = (binding.moved(one.path) for one in binding.summary.touches if one.writes)
+                self.stored.update(path.shape for path in moved if path)
+
+    def _hidden_touches(self) -> Iterator[Touch]:
+        """In the callees' terms, since arguments can be followed only once the roles are known."""
+        for call in self._calls:
+            if self.usage.is_understood(call):
+                yield from self.usage.callees.summary(self.usage.unit, call).touches
+
+    def binding(self, call: Syntax) -> Binding:
+        """Raises the reason why the call is not understood."""
+        if call not in self._bindings:
+            usage, definitions = self.usage, self.temporaries.definitions
+            summary = usage.callees.summary(usage.unit, call)
+            try:
+                binding = Binding(usage, self.names, definitions, call, summary)
+            except UnreadableError as error:
+                name = call.callee and call.callee.name
+                raise UnreadableError(f"calls {name}, which {error}") from error
+            for memory in binding.memories.values():
+                self._checked(memory.path)
+            self._bindings[call] = binding
+        return self._bindings[call]
 
     def is_live_after(self, variable: Declared) -> bool:
         return variable not in self.inside and self.liveness.is_live_after(self.loops[-1], variable)
@@ -60,7 +95,9 @@ class Roles:
         return assigned or variable in self.inside
 
     def path(self, node: Syntax) -> Path:
-        path = paths.place(node, self.temporaries.definitions)
+        return self._checked(paths.place(node, self.temporaries.definitions))
+
+    def _checked(self, path: Path) -> Path:
         root = path.root
         if self.usage.unit.is_thread_private(root):
             raise UnreadableError(f"uses the thread-local variable `{root.name}`")
@@ -106,13 +143,15 @@ class Roles:
         for name in self.mentions.get(counter, ()):
             chain = [name, *name.ancestors()]
             loop = next((above for above in chain if above in loops), None)
-            if loop is None or (loop.body in chain and use_of(name) is not Use.READ):
+            allowed = (Use.READ,) if loop and loop.body in chain else (Use.READ, Use.WRITE)
+            if loop is None or use_of(name) not in allowed:
                 return False
         if self.usage.is_private(counter):
             return True
-        calls = (node for node in self.nodes if node.kind == "call")
+        if any(touch.path.root.name == counter.name for touch in self._hidden if _is_global(touch)):
+            return False
         shared = self.usage.unit.is_thread_private(counter) or counter in self.inside
-        return not shared and all(self.purity.is_pure(call) for call in calls)
+        return not shared and all(map(self.usage.is_understood, self._calls))
 
     def _temporaries(self, excluded: frozenset[Declared]) -> Temporaries:
         candidates = {
@@ -127,13 +166,14 @@ class Roles:
         stored_fields = {
             target.declared
             for node in self.nodes
-            if node.kind in ("assign", "step", "address")
-            and (target := node.children[0].bare).kind == "member"
+            if _may_store(node) and (target := node.children[0].bare).kind == "member"
         }
+        ends = (touch.path.shape[-1] for touch in self._hidden if touch.writes)
+        hidden_fields = {field.name for field in ends if field}
 
         def is_steady(declared: Declared) -> bool:
             if declared.kind == "field":
-                return declared not in stored_fields
+                return declared not in stored_fields and declared.name not in hidden_fields
             return declared in self.counters or not self.changes(declared)
 
         return find_temporaries(self.loops, self.alignment, candidates, is_steady)
@@ -193,6 +233,14 @@ class Roles:
                 continue
             yield node
             pending += reversed(_evaluated_children(node))
+
+
+def _may_store(node: Syntax) -> bool:
+    return node.kind in ("assign", "step", "address") and not is_constant_reference(node)
+
+
+def _is_global(touch: Touch) -> bool:
+    return not touch.path.root.is_automatic
 
 
 def _evaluated_children(node: Syntax) -> list[Syntax]:

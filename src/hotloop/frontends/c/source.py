@@ -7,13 +7,12 @@ from pathlib import Path
 
 from clang.cindex import Config, Diagnostic, TranslationUnit, TranslationUnitLoadError
 
+from hotloop.frontends.c.callees.catalog import Callees
 from hotloop.frontends.c.flags import read_flags
 from hotloop.frontends.c.outline import outline
-from hotloop.frontends.c.purity import Purity
 from hotloop.frontends.c.region import read_region
 from hotloop.frontends.c.syntax import Syntax
 from hotloop.frontends.c.unit import Unit, describe
-from hotloop.frontends.c.usage import Usage
 from hotloop.ir.nest import Nest
 from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.source import Refusal, Span
@@ -24,9 +23,8 @@ class CSource:
 
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
-        self._purity = Purity(unit)
+        self._callees = Callees()
         self._loops: dict[str, dict[LoopOutline, Syntax]] = {}
-        self._usages: dict[str, Usage] = {}
         outlines = []
         preambles: dict[int, int] = {}
         for name, function in unit.functions.items():
@@ -52,11 +50,10 @@ class CSource:
     def read(self, function: FunctionOutline, loops: Sequence[LoopOutline]) -> Nest:
         """Reads one loop at any depth, or several that directly follow each other."""
         name = function.name
-        if name not in self._usages:
-            self._usages[name] = Usage(self._unit, self._unit.functions[name])
+        usage = self._callees.usage(self._unit, self._unit.functions[name])
         span = Span(loops[0].span.start, loops[-1].span.end, loops[0].span.line)
         nodes = [self._loops[name][loop] for loop in loops]
-        return read_region(self._usages[name], self._purity, nodes, span)
+        return read_region(usage, nodes, span)
 
 
 def parse(

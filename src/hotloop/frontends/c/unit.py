@@ -28,6 +28,11 @@ class Function:
     def body(self) -> Syntax:
         return self.syntax.children[-1]
 
+    @property
+    def parameters(self) -> list[Declared]:
+        declared = (node.declared for node in self.syntax.children if node.kind == "variable")
+        return [one for one in declared if one.is_parameter]
+
 
 class Unit:
     def __init__(self, parsed: TranslationUnit, flags: Flags, root: Path) -> None:
@@ -122,6 +127,13 @@ class Unit:
             words[:3] == ["pragma", "omp", "threadprivate"] and variable.name in words[3:]
             for words in self.directives
         )
+
+    def definition(self, callee: Declared) -> tuple["Unit", Function] | None:
+        function = self.functions.get(callee.name)
+        if function is None:
+            return None
+        tokens = function.text.between(function.start, function.end)
+        return None if any(token.text == "weak" for token in tokens) else (self, function)
 
     def is_library_function(self, function: Declared) -> bool:
         if function.name in self.functions:

@@ -4,12 +4,19 @@ from collections import Counter
 from enum import Enum, auto
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from clang.cindex import CursorKind
+
+from hotloop.frontends.c.ctype import CType
 from hotloop.frontends.c.lexer import closing, outermost
+from hotloop.frontends.c.paths import UnreadableError
 from hotloop.frontends.c.syntax import Declared, Syntax
 from hotloop.frontends.c.unit import Function, Unit
 from hotloop.ir.variables import Storage
+
+if TYPE_CHECKING:
+    from hotloop.frontends.c.callees.catalog import Callees
 
 _ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc"})
 
@@ -49,16 +56,40 @@ def use_of(name: Syntax) -> Use:
         elif above.kind in ("assign", "step"):
             return Use.WRITE
         else:
-            return Use.ESCAPE
+            return Use.READ if is_constant_reference(above) else Use.ESCAPE
+
+
+def is_constant_reference(node: Syntax) -> bool:
+    """Whether it binds a number to a parameter such as `const double &`."""
+    if node.kind != "address" or node.cursor.kind == CursorKind.UNARY_OPERATOR:
+        return False
+    target = node.type.element
+    return bool(target and target.const and target.is_arithmetic) and consumer(node).kind == "call"
+
+
+def borrower(name: Syntax) -> Syntax | None:
+    """The call whose argument is an address in the variable, or in what it points to."""
+    node = name
+    while True:
+        above = consumer(node)
+        if above.kind == "call":
+            return above if node.type.is_address else None
+        is_step = above.kind in ("implicit", "subscript", "deref") or above.operator in ("+", "-")
+        if not (above.kind == "address" or (is_step and node.type.is_address)):
+            return None
+        node = above
 
 
 class Usage:
-    def __init__(self, unit: Unit, function: Function) -> None:
+    def __init__(self, unit: Unit, function: Function, callees: "Callees") -> None:
+        self.callees = callees
         self.unit = unit
         self.function = function
         self.escaped: set[Declared] = set()
+        self._lent: dict[Declared, list[Syntax]] = {}
+        """The calls that get the address of a number or of an array of numbers."""
         self.writes: dict[Declared, list[Syntax]] = {}
-        """The assignments to each variable; initialisers are not among them."""
+        """The assignments to each variable, and the calls that may make one; not initialisers."""
         self.declarations: dict[Declared, Syntax] = {}
         for node in function.syntax.walk():
             if node.kind == "variable":
@@ -67,7 +98,11 @@ class Usage:
                     self.escaped.add(node.declared)
             elif node.kind == "name" and node.variable:
                 use = use_of(node)
-                if use is Use.ESCAPE:
+                if _holds_numbers(node.declared.type) and (call := borrower(node)):
+                    self._lent.setdefault(node.declared, []).append(call)
+                    if use is Use.ESCAPE:
+                        self.writes.setdefault(node.declared, []).append(call)
+                elif use is Use.ESCAPE:
                     self.escaped.add(node.declared)
                 elif use is Use.WRITE:
                     self.writes.setdefault(node.declared, []).append(consumer(node))
@@ -86,7 +121,17 @@ class Usage:
         return frozenset(t.text for t in tokens if t.kind == "word" and text.is_skipped(t))
 
     def is_private(self, variable: Declared) -> bool:
-        return variable.is_automatic and variable not in self.escaped
+        """Whether only the statements that name it can reach it."""
+        is_local = variable.is_automatic and variable not in self.escaped
+        return is_local and all(map(self.is_understood, self._lent.get(variable, ())))
+
+    def is_understood(self, call: Syntax) -> bool:
+        """Then the callee keeps no pointer either."""
+        try:
+            self.callees.summary(self.unit, call)
+        except UnreadableError:
+            return False
+        return True
 
     def is_fixed(self, variable: Declared) -> bool:
         """Whether it keeps its first value for as long as it exists."""
@@ -144,3 +189,9 @@ class Usage:
             return None
         slots = {sum(mark < part.offset for mark in marks): part for part in parts}
         return Header(slots.get(0), slots.get(1), slots.get(2))
+
+
+def _holds_numbers(type_: CType) -> bool:
+    while type_.kind == "array" and type_.element:
+        type_ = type_.element
+    return type_.is_arithmetic

@@ -1,0 +1,175 @@
+"""What a caller calls the globals, members and constants that its callees use."""
+
+from dataclasses import replace
+from functools import cached_property
+from os.path import realpath
+
+from clang.cindex import Cursor, CursorKind, LinkageKind, Type, TypeKind
+
+from hotloop.frontends.c import libclang
+from hotloop.frontends.c.callees.summaries import Named
+from hotloop.frontends.c.lexer import directive_words
+from hotloop.frontends.c.paths import Member, Path
+from hotloop.frontends.c.syntax import Declared, Syntax
+from hotloop.frontends.c.unit import Unit
+from hotloop.frontends.c.usage import Usage
+
+
+class Names:
+    """As they are just before the statement `at`."""
+
+    def __init__(self, usage: Usage, at: Syntax) -> None:
+        self._usage, self._unit = usage, usage.unit
+        self._at = at.cursor.extent.start
+        self._parsed = at.cursor.translation_unit
+        self._twins: dict[Declared, Declared | None] = {}
+
+    def imported(self, path: Path) -> Path:
+        """With this unit's own declarations, as far as it has them."""
+        owner = root = self.twin(path.root) or path.root
+        steps = list(path.steps)
+        for position, step in enumerate(steps):
+            if isinstance(step, Member):
+                owner = self._field(owner, step.field) or step.field
+                steps[position] = Member(owner)
+        return replace(path, root=root, steps=tuple(steps))
+
+    def twin(self, variable: Declared) -> Declared | None:
+        """The same variable as this unit declares it."""
+        if self.is_local(variable):
+            return variable
+        if variable not in self._twins:
+            cursor = variable.cursor
+            is_shared = cursor.linkage == LinkageKind.EXTERNAL
+            found = self._declarations(variable.name) if is_shared else []
+            self._twins[variable] = next(
+                (one for one in found if one.cursor.get_usr() == cursor.get_usr()), None
+            )
+        return self._twins[variable]
+
+    def is_local(self, declared: Declared) -> bool:
+        """Whether it comes from this unit."""
+        return declared.cursor.translation_unit is self._parsed
+
+    def _declarations(self, name: str) -> list[Declared]:
+        found = [one for one in self._mentioned if one.name == name]
+        if not found and name in self._unit.names:
+            cursors = libclang.children(self._parsed.cursor)
+            variables = (c for c in cursors if libclang.kind_number(c) == CursorKind.VAR_DECL.value)
+            found = [self._unit.tree.declared(c) for c in variables if c.spelling == name]
+        return found
+
+    def _field(self, owner: Declared, field: Declared) -> Declared | None:
+        if self.is_local(field):
+            return field
+        if not self.is_local(owner):
+            return None
+        record = _innermost(owner.cursor.type)
+        same = (one for one in record.get_fields() if one.get_usr() == field.cursor.get_usr())
+        return next(map(self._unit.tree.declared, same), None)
+
+    def can_name(self, path: Path) -> bool:
+        """For an imported path."""
+        fields = (step.field for step in path.steps if isinstance(step, Member))
+        return self._is_visible(path.root) and all(map(self._is_known, fields))
+
+    def _is_known(self, declared: Declared) -> bool:
+        if not self.is_local(declared):
+            return False
+        # A method may use the members that its class declares after it.
+        is_method = self._usage.function.syntax.cursor.kind != CursorKind.FUNCTION_DECL
+        return is_method or self._is_earlier(declared.cursor)
+
+    def _is_visible(self, declared: Declared) -> bool:
+        usage, name = self._usage, declared.name
+        if declared in usage.declarations or declared.is_parameter:
+            return self.is_local(declared)
+        if not self.is_local(declared) or not self._is_earlier(declared.cursor):
+            return False
+        if usage.name_counts[name] or name in self._local_words:
+            return False
+        if declared in self._mentioned:
+            return True
+        # In a class or a namespace, the plain name may mean something else.
+        scopes = (_scope(declared.cursor), _scope(usage.function.syntax.cursor))
+        is_global = all(scope == CursorKind.TRANSLATION_UNIT for scope in scopes)
+        is_listed = name in self._unit.names or declared.kind == "enumerator"
+        return is_global and is_listed and name not in self._unit.macros.definitions
+
+    def _is_earlier(self, cursor: Cursor) -> bool:
+        return bool(cursor.location < self._at)
+
+    def is_in_pragma(self, variable: Declared) -> bool:
+        """A clause may give the name to a copy, which a callee does not see."""
+        return variable.name in self._pragma_words and not variable.is_automatic
+
+    def has_constant(self, constant: Named) -> bool:
+        """Whether its text comes from the same definition here."""
+        word = constant.text
+        if word in constant.unit.macros.definitions:
+            if not all(unit.is_stable_macro(word) for unit in (self._unit, constant.unit)):
+                return False
+            ours, theirs = (_definition(unit, word) for unit in (self._unit, constant.unit))
+            is_same = _origin(ours) == _origin(theirs)
+            return is_same and (ours.location.file is None or self._is_earlier(ours))
+        node = constant.node
+        is_word = node.kind == "name" and word.isidentifier() and self.is_local(node.declared)
+        return is_word and self._is_visible(node.declared)
+
+    @cached_property
+    def _mentioned(self) -> dict[Declared, None]:
+        nodes = self._usage.function.syntax.walk()
+        return dict.fromkeys(node.declared for node in nodes if node.kind == "name")
+
+    @cached_property
+    def _local_words(self) -> frozenset[str]:
+        """Types and enumerators hide a global as variables do."""
+        nodes = self._usage.function.syntax.walk()
+        enumerators = {node.cursor.spelling for node in nodes if node.kind == "enumerator"}
+        return self._usage.typedef_names | enumerators
+
+    @cached_property
+    def _pragma_words(self) -> frozenset[str]:
+        function = self._usage.function
+        tokens = function.text.between(function.start, function.end)
+        lines = (directive_words(token) for token in tokens if token.kind == "directive")
+        return frozenset(word for line in lines if _makes_copies(line) for word in line)
+
+
+def is_adjustable(constant: Named) -> bool:
+    """Whether a build can give it another value without a change to the callee's files."""
+    unit, word = constant.unit, constant.text
+    if word not in unit.macros.definitions:
+        return False
+    is_tested = any(line[0].startswith("if") and word in line for line in unit.directives if line)
+    return is_tested or _definition(unit, word).location.file is None
+
+
+def _makes_copies(line: list[str]) -> bool:
+    clauses = ("private", "firstprivate", "lastprivate", "reduction", "linear")
+    return line[:1] == ["pragma"] and any(word in clauses for word in line)
+
+
+def _definition(unit: Unit, macro: str) -> Cursor:
+    return unit.macros.definitions[macro][0][1]
+
+
+def _origin(macro: Cursor) -> tuple[str, int] | None:
+    location = macro.location
+    return location.file and (realpath(location.file.name), location.offset)
+
+
+def _scope(cursor: Cursor) -> CursorKind:
+    parent = cursor.semantic_parent
+    while parent.kind in (CursorKind.LINKAGE_SPEC, CursorKind.ENUM_DECL):
+        parent = parent.semantic_parent
+    return parent.kind
+
+
+def _innermost(type_: Type) -> Type:
+    """Behind all pointers, references and arrays."""
+    type_ = type_.get_canonical()
+    for inner in (type_.get_pointee(), type_.get_array_element_type()):
+        if inner._kind_id != TypeKind.INVALID.value:
+            return _innermost(inner)
+    return type_
