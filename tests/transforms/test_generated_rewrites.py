@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from generated_nests import nests
 from hotloop.ir.schedule import Sweep, nested, perfect_chain
 from hotloop.ir.source import Refusal
-from hotloop.schedule.recipe import Recipe
+from hotloop.schedule.recipe import Recipe, Tail
 from hotloop.transforms.concurrent import parallelize, vectorize
 from hotloop.transforms.distribute import distribute
 from hotloop.transforms.fuse import fuse
@@ -66,6 +66,9 @@ recipes = st.builds(
     band_tiles=st.sampled_from([(), (), (2, 4), (3, 3, 5)]),
     fuse=st.sampled_from([False, False, True]),
     split=st.sampled_from([False] * 5 + [True]),
+    hoist=st.sampled_from([False] * 5 + [True]),
+    tail=st.sampled_from([None] * 5 + [Tail(1, 4), Tail(2, 40)]),
+    straight=st.sampled_from([0] * 5 + [3]),
     threads=st.booleans(),
 )
 

@@ -203,3 +203,34 @@ def test_a_continue_on_the_counters_alone_is_exact(tmp_path):
     (tiled,) = subject.following(Recipe("tile", (4,), threads=True))
     assert "continue" not in new_code(tiled.replacement)
     assert subject.agrees(tiled.replacement)
+
+
+LIMITED = """\
+    double least = 1e9;
+    for (int i = 0; i < n; i++)
+        for (int j = 1; j < m; j++) {
+            double slope = (b[i][j] - b[i][j - 1]) / c[i][j] / 3, step = 1 / slope;
+            if (slope > 0)
+                slope = 1 / step;
+            a[i][j] = slope / b[i][j] + step / 7;
+            LAST;
+        }"""
+
+
+@pytest.mark.parametrize(("last", "tail"), [("", None), ("least = fmin(least, step)", Tail(1, 8))])
+def test_arithmetic_is_parted_from_a_branch(tmp_path, last, tail):
+    subject = kernel(tmp_path, LIMITED.replace("LAST", last), result="least")
+    recipes = (Recipe("keep", tail=tail, straight=4, threads=t) for t in (False, True))
+    versions = [candidate.replacement for candidate in subject.following(*recipes)]
+    loops = new_code(versions[0]).split("for (int j =")[1:]
+    assert ["if (slope" in loop for loop in loops[:3]] == [False, True, False]
+    assert len(versions) == 2
+    assert subject.agrees(*versions)
+
+
+@pytest.mark.parametrize(
+    "change", [("slope = 1 / step;", "b[i][j] = 1 / step;"), ("slope = 1 / step", "slope = step")]
+)
+def test_a_branch_stays_if_it_feeds_the_next_pass_or_only_selects(tmp_path, change):
+    subject = kernel(tmp_path, LIMITED.replace("LAST", "").replace(*change))
+    assert not subject.following(Recipe("keep", straight=4))

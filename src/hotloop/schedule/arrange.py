@@ -20,6 +20,7 @@ from hotloop.transforms.fuse import fuse
 from hotloop.transforms.hoist import hoist
 from hotloop.transforms.skew import as_perfect_nest, permutable_band
 from hotloop.transforms.split import split_at_pivots
+from hotloop.transforms.straight_runs import straight_runs
 from hotloop.transforms.tile import strips, tile
 
 _PURPOSE = {
@@ -66,6 +67,12 @@ def arrange(model: Model, recipe: Recipe, notes: Notes) -> tuple[Model, tuple[It
         order, model = splitter.split(scope, order), splitter.model
         if not notes.has(Rewrite.SPLIT_SERIAL_PART):
             return None
+    if recipe.straight:
+        parted = _straightened(scope, order, recipe.straight)
+        if parted == order:
+            return None
+        order = parted
+        notes.did(Rewrite.DISTRIBUTE, "parted arithmetic from the branches that kept it scalar")
     if recipe.threads:
         order = with_threads(scope, order, recipe.reassociate, notes)
     if recipe.vector:
@@ -73,6 +80,19 @@ def arrange(model: Model, recipe: Recipe, notes: Notes) -> tuple[Model, tuple[It
     if recipe.shape in ("keep", "reorder") and not recipe.tail:
         order = _contracted(scope, order, notes)
     return (model, order) if notes.steps else None
+
+
+def _straightened(scope: Scope, items: tuple[Item, ...], size: int) -> tuple[Item, ...]:
+    result: list[Item] = []
+    for item in items:
+        if isinstance(item, Leaf) or item.in_order:
+            result.append(item)
+        elif is_innermost(item):
+            parts = straight_runs(scope, item, size)
+            result += [item] if isinstance(parts, Refusal) else parts
+        else:
+            result.append(replace(item, body=_straightened(scope.inside(item), item.body, size)))
+    return tuple(result)
 
 
 def _contracted(scope: Scope, items: tuple[Item, ...], notes: Notes) -> tuple[Item, ...]:

@@ -1,5 +1,6 @@
 """Turns recipes into source text, and chooses among the candidates that were timed."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -91,9 +92,9 @@ class Proposer:
 
 def _added_lines(model: Model, new: Replacement) -> int:
     nest = model.nest
-    old = set(nest.file.text(nest.span.start, nest.span.end).splitlines())
+    old = nest.file.text(nest.span.start, nest.span.end).splitlines()
     lines = (line for text in (new.text, *new.definitions) for line in text.splitlines())
-    return sum(line not in old for line in lines)
+    return (Counter(map(str.strip, lines)) - Counter(map(str.strip, old))).total()
 
 
 def _summary(model: Model, notes: Notes) -> str:

@@ -15,6 +15,7 @@ Shape = Literal["keep", "reorder", "strip", "tile", "jam", "block"]
 Spread = Literal["loops", "statements"]
 
 _USUAL_L1, _USUAL_L2 = 32 << 10, 512 << 10
+_STRAIGHT_STRIP = 128
 
 
 class Tail(NamedTuple):
@@ -40,6 +41,8 @@ class Recipe:
     split: bool = False
     hoist: bool = False
     tail: Tail | None = None
+    straight: int = 0
+    """The strip within which branches are parted from the arithmetic around them."""
     vector: bool = True
     threads: bool = False
     reassociate: bool = False
@@ -49,10 +52,12 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
     """One or two of each kind, the likeliest winners first, so that the rest are cut off early."""
     depth = max(action.depth for action in model.actions)
     recipes = [Recipe("keep", split=True), Recipe("reorder", hoist=True)]
+    recipes += [Recipe("reorder", straight=_STRAIGHT_STRIP)]
     if is_streaming(model):
         recipes += [Recipe("keep"), Recipe("keep", vector=False)]
     if any(map(_holds_up_a_nest, model.dependences)):
         tails = [Tail(16, 520), Tail(4, 2056)] * (depth > 1) + [Tail(1, 2048), Tail(1, 256)]
+        recipes += [Recipe("keep", tail=Tail(1, 1024), straight=_STRAIGHT_STRIP)]
         recipes += [Recipe("keep", tail=tail) for tail in tails]
     if depth >= 3:
         rows, columns = _register_blocks(model, host)[0]
@@ -124,6 +129,7 @@ def neighbours(recipe: Recipe, model: Model, host: Host) -> Iterator[Recipe]:
                 yield replace(recipe, tail=recipe.tail._replace(rows=rows))
         yield replace(recipe, vector=not recipe.vector)
         yield replace(recipe, hoist=True)
+        yield replace(recipe, straight=4 * recipe.straight or _STRAIGHT_STRIP)
     yield replace(recipe, threads=False)
 
 

@@ -53,7 +53,10 @@ def _text(model: Model, directives: Sequence[Directive], summary: str) -> str:
     else:
         loops = _as_written(nest, additions, lines, names.style)
     if guard:
-        return captioned(model, names.block.around(before + loops), names.style, summary)
+        block = names.block.around(before)
+        # The loops are not indented, so that the patch shows only what is new.
+        lines = [*before, *loops] if block == before else [*block[:-1], *loops, block[-1]]
+        return captioned(model, lines, names.style, summary)
     return framed(model, loops, names, summary)
 
 
