@@ -82,6 +82,8 @@ def _lives(variable: Variable, users: dict[int, Action], declared: int | None) -
         keys = next(iter(users.values())).at.keys[:declared]
         return [Private(variable, frozenset(users), keys)]
     flows, reading_outside = _flows(variable, users, declared or 0)
+    if variable.axes and reading_outside:
+        return []  # It may read what any other life left behind when the nest last ran.
     groups = {number: frozenset([number]) for number in users}
     for source, target, _ in flows:
         merged = groups[source] | groups[target]

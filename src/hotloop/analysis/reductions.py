@@ -112,7 +112,8 @@ def _alike(first: Expression, second: Expression) -> bool:
         case Reference(), Reference():
             return _same(first, second) and first.definition == second.definition
         case Call(), Call():
-            same_head = first.function == second.function
+            writes = any(effect.writes for effect in first.effects)
+            same_head = first.function == second.function and not writes
         case Operation(), Operation():
             same_head = (first.operator, first.type) == (second.operator, second.type)
         case _:

@@ -130,6 +130,7 @@ class Arrays:
             base = replace(base, storage=storage, family=family)
         inside = path.root in roles.inside
         live = bool(loads) or roles.is_live_after(path.root)
+        live = live and not (elements and roles.is_scratch(path))
         return replace(base, declared_inside=inside, live_after=live), sources
 
     def _extent(

@@ -25,7 +25,7 @@ class Liveness:
                 _mark(node, self.jumping)
 
     @cached_property
-    def _is_structured(self) -> bool:
+    def is_structured(self) -> bool:
         for node in self.usage.function.body.walk():
             if node.kind == "goto" or (node.kind == "other" and node in self.jumping):
                 return False
@@ -39,7 +39,7 @@ class Liveness:
         usage = self.usage
         if not usage.is_private(variable) or variable.name in usage.inactive_names:
             return True
-        if not self._is_structured:
+        if not self.is_structured:
             return True
         search = _Search(self, statement, variable)
         search.before(usage.function.body, False, (False, False), 0)

@@ -11,6 +11,7 @@ from hotloop.frontends.c.callees.summaries import Touch
 from hotloop.frontends.c.headers import CountedHeader, counted_header
 from hotloop.frontends.c.liveness import Liveness
 from hotloop.frontends.c.paths import Element, Path, Shape, UnreadableError
+from hotloop.frontends.c.scratch import is_scratch
 from hotloop.frontends.c.syntax import PLACES, Declared, Syntax
 from hotloop.frontends.c.temporaries import Temporaries, find_temporaries
 from hotloop.frontends.c.usage import Usage, Use, is_constant_reference, use_of
@@ -88,6 +89,11 @@ class Roles:
 
     def is_live_after(self, variable: Declared) -> bool:
         return variable not in self.inside and self.liveness.is_live_after(self.loops[-1], variable)
+
+    def is_scratch(self, array: Path) -> bool:
+        """A callee that finds it by its own name would not see a copy."""
+        hidden = {touch.path.root for touch in self._hidden}
+        return array.root not in hidden and is_scratch(self.liveness, self.loops, array)
 
     def changes(self, variable: Declared) -> bool:
         """For a struct, only whether it is new in each iteration; its members count one by one."""
