@@ -7,12 +7,21 @@ from hotloop.errors import HotloopError, InputError, ProgramError
 from hotloop.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from hotloop.report import DoctorReport, LoopReport, MachineReport, OptimizeReport, Speedup
+    from hotloop.report import (
+        AnalyzeReport,
+        DoctorReport,
+        LoopReport,
+        MachineReport,
+        OptimizeReport,
+        Speedup,
+    )
+    from hotloop.workflows.analyze import analyze
     from hotloop.workflows.doctor import doctor
     from hotloop.workflows.machine import describe_machine
     from hotloop.workflows.optimize import optimize
 
 __all__ = [
+    "AnalyzeReport",
     "DoctorReport",
     "HotloopError",
     "InputError",
@@ -21,6 +30,7 @@ __all__ = [
     "OptimizeReport",
     "ProgramError",
     "Speedup",
+    "analyze",
     "describe_machine",
     "doctor",
     "optimize",
@@ -28,11 +38,13 @@ __all__ = [
 
 # Imported on first use, so that `hotloop --help` does not wait for libclang and isl.
 _HOMES = {
+    "AnalyzeReport": "hotloop.report",
     "DoctorReport": "hotloop.report",
     "LoopReport": "hotloop.report",
     "MachineReport": "hotloop.report",
     "OptimizeReport": "hotloop.report",
     "Speedup": "hotloop.report",
+    "analyze": "hotloop.workflows.analyze",
     "describe_machine": "hotloop.workflows.machine",
     "doctor": "hotloop.workflows.doctor",
     "optimize": "hotloop.workflows.optimize",

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from hotloop.ir.nest import Nest
 from hotloop.ir.outline import FunctionOutline, LoopOutline
+from hotloop.ir.procedure import Procedure
 from hotloop.ir.replacement import Adjustment
 from hotloop.ir.source import Refusal
 
@@ -33,6 +34,9 @@ class Reader(Protocol):
 
         With `whole_program`, every file may be parsed, to give the variables their `origins`.
         """
+
+    def procedure(self, function: FunctionOutline) -> Procedure:
+        """Its parameters, calls and constants, for counting."""
 
     def adjustments(self, functions: Sequence[FunctionOutline]) -> list[Adjustment]:
         """Allocations that can move out of the loops of these functions."""

@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import CppLexer, FortranLexer
 
 from hotloop.render import wording
+from hotloop.render.pages import fill_template
 from hotloop.render.printable import printable
 from hotloop.report import OptimizeReport
 
@@ -24,17 +24,8 @@ class _DiffLine:
 
 
 def render_html(report: OptimizeReport) -> str:
-    environment = Environment(
-        loader=PackageLoader("hotloop.render"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    template = environment.get_template("optimize.html")
     diff = _diff_lines(report.patch_text) if report.patch_text else []
-    return printable(template.render(report=report, wording=wording, diff=diff))
+    return fill_template("optimize.html", report=report, wording=wording, diff=diff)
 
 
 def _diff_lines(patch: str) -> list[_DiffLine]:

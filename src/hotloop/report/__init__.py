@@ -1,5 +1,6 @@
 """The versioned result of a command. Terminal output and HTML are renderings of it."""
 
+from hotloop.report.analyze import AnalyzeReport
 from hotloop.report.base import FORMAT_VERSION, Origin, Report
 from hotloop.report.doctor import DoctorReport, ToolReport
 from hotloop.report.machine import MachineReport
@@ -22,6 +23,7 @@ from hotloop.report.storage import load, save, to_json, write_atomically
 __all__ = [
     "FORMAT_VERSION",
     "AdjustmentReport",
+    "AnalyzeReport",
     "CandidateReport",
     "CheckReport",
     "DoctorReport",

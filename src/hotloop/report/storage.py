@@ -8,12 +8,14 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from hotloop.errors import InputError
+from hotloop.report.analyze import AnalyzeReport
 from hotloop.report.base import FORMAT_VERSION, Report
 from hotloop.report.doctor import DoctorReport
 from hotloop.report.machine import MachineReport
 from hotloop.report.optimize import OptimizeReport
 
 _BY_COMMAND: dict[str, type[Report]] = {
+    "analyze": AnalyzeReport,
     "doctor": DoctorReport,
     "machine": MachineReport,
     "optimize": OptimizeReport,

@@ -179,7 +179,8 @@ class Layout:
         if declared and declared != (least, greatest):
             self._assume(f"At these sizes, a subscript of `{name}` runs past its declared extent.")
         if not is_whole and declared:
-            least, greatest = declared
+            # Rows that would overlap mean that the user has set sizes beyond this build's.
+            least = declared[0]
         elif not is_whole:
             self._assume_rows_as_used(name)
         dimension.origin = origin if is_whole else least

@@ -8,6 +8,7 @@ from hotloop.frontends.c.source import CSource, parse
 from hotloop.ir.dialect import Language
 from hotloop.ir.nest import Nest
 from hotloop.ir.outline import FunctionOutline, LoopOutline
+from hotloop.ir.procedure import Procedure
 from hotloop.ir.replacement import Adjustment
 from hotloop.ir.source import Refusal
 from hotloop.toolchain.compilation import Compilation
@@ -57,6 +58,9 @@ class CReader:
         if any(other.body != first.body for other in others):
             return Refusal("it means different things in the files that include it", first.span.line)
         return first
+
+    def procedure(self, function: FunctionOutline) -> Procedure:
+        return next(one for one in self._sources if function in one.functions).procedure(function)
 
     def adjustments(self, functions: Sequence[FunctionOutline]) -> list[Adjustment]:
         return []

@@ -10,11 +10,13 @@ from clang.cindex import Config, Diagnostic, TranslationUnit, TranslationUnitLoa
 from hotloop.frontends.c.callees.catalog import Callees
 from hotloop.frontends.c.flags import read_flags
 from hotloop.frontends.c.outline import outline
+from hotloop.frontends.c.procedure import describe_procedure
 from hotloop.frontends.c.region import read_region
 from hotloop.frontends.c.syntax import Syntax
 from hotloop.frontends.c.unit import Unit, describe
 from hotloop.ir.nest import Nest
 from hotloop.ir.outline import FunctionOutline, LoopOutline
+from hotloop.ir.procedure import Procedure
 from hotloop.ir.source import Refusal, Span
 
 
@@ -54,6 +56,11 @@ class CSource:
         span = Span(loops[0].span.start, loops[-1].span.end, loops[0].span.line)
         nodes = [self._loops[name][loop] for loop in loops]
         return read_region(usage, nodes, span)
+
+    def procedure(self, function: FunctionOutline) -> Procedure:
+        own = self._unit.functions[function.name]
+        usage, span = self._callees.usage(self._unit, own), own.text.span(own.body.offset, own.end)
+        return describe_procedure(usage, lambda: read_region(usage, [own.body], span))
 
 
 def parse(

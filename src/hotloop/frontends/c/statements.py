@@ -24,12 +24,12 @@ from hotloop.ir.expressions import (
 )
 from hotloop.ir.index import Condition
 from hotloop.ir.nest import Branch, Declaration, Jump, Loop, Node, Opaque, Statement
+from hotloop.ir.procedure import RETURNS
 from hotloop.ir.source import Span
 from hotloop.ir.variables import ScalarType, Variable
 
 _INT = ScalarType("signed", 4, "int")
 _REASONS = {
-    "return": "returns from the function",
     "goto": "has a `goto`",
     "asm": "has inline assembly",
     "switch": "has a `switch`",
@@ -120,7 +120,10 @@ class Statements:
                 return self._jump(node, span)
             case "switch" | "case" | "label":
                 return (Opaque(span, _REASONS[node.kind], self.read(node.children[-1])),)
-            case "return" | "goto" | "asm":
+            case "return":
+                values = (self.expressions.read(child, []) for child in node.children)
+                return (Opaque(span, RETURNS, tuple(Statement(span, one) for one in values)),)
+            case "goto" | "asm":
                 return (Opaque(span, _REASONS[node.kind]),)
             case kind if kind in LOOPS:
                 return (self._loop(node, span),)

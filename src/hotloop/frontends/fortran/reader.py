@@ -9,11 +9,13 @@ from pathlib import Path
 from hotloop.frontends.fortran.allocations import hoisted
 from hotloop.frontends.fortran.outline import Outlined, outline
 from hotloop.frontends.fortran.paths import Meanings
+from hotloop.frontends.fortran.procedure import describe_procedure
 from hotloop.frontends.fortran.program import Program
 from hotloop.frontends.fortran.region import Regions
 from hotloop.frontends.fortran.units import Unit
 from hotloop.ir.nest import Nest
 from hotloop.ir.outline import FunctionOutline, LoopOutline
+from hotloop.ir.procedure import Procedure
 from hotloop.ir.replacement import Adjustment
 from hotloop.ir.source import Refusal, Span
 from hotloop.toolchain.compilation import Compilation
@@ -71,6 +73,10 @@ class FortranReader:
         if any(one.following is not other for one, other in pairwise(region)):
             return Refusal("its loops do not directly follow each other", loops[0].span.line)
         return self._regions.read(outlined.unit, region)
+
+    def procedure(self, function: FunctionOutline) -> Procedure:
+        unit = self._by_place[function.file.path, function.span].unit
+        return describe_procedure(self._meanings, self._regions, unit)
 
     def adjustments(self, functions: Sequence[FunctionOutline]) -> list[Adjustment]:
         return [adjustment for function in functions for adjustment in hoisted(function)]

@@ -33,6 +33,13 @@ class Point:
     def title(self) -> str:
         return " ".join(printable(self.label).split())
 
+    @property
+    def figures(self) -> str:
+        if not self.is_drawn:
+            return "not drawn, since it has no flops or no traffic"
+        origin = "measured" if self.measured else "predicted"
+        return f"{figure(self.gflops)} {Y_TITLE} {origin} at {figure(self.intensity)} flops/byte"
+
 
 @dataclass(frozen=True)
 class Line:

@@ -192,13 +192,6 @@ def _legend(chart: Chart, glyphs: _Glyphs, points: Sequence[Point]) -> Iterator[
     roofs = ", ".join(f"{roof.name} {figure(roof.rate)}" for roof in chart.roofs)
     yield f"Slopes in GB/s: {roofs}" if roofs else "No bandwidth is known, so there are no slopes."
     for number, point in enumerate(points, 1):
-        yield f"{glyphs.marker(point)}{number} {point.title}: {_describe(point)}"
+        yield f"{glyphs.marker(point)}{number} {point.title}: {point.figures}"
         if point.before:
-            yield f"{' ' * len(str(number))}  before, {_describe(point.before)}"
-
-
-def _describe(point: Point) -> str:
-    if not point.is_drawn:
-        return "not drawn, since it has no flops or no traffic"
-    origin = "measured" if point.measured else "predicted"
-    return f"{figure(point.gflops)} {Y_TITLE} {origin} at {figure(point.intensity)} flops/byte"
+            yield f"{' ' * len(str(number))}  before, {point.before.figures}"

@@ -12,6 +12,7 @@ from hotloop.frontends.reader import Reader
 from hotloop.ir.dialect import Language
 from hotloop.ir.nest import Nest
 from hotloop.ir.outline import FunctionOutline, LoopOutline
+from hotloop.ir.procedure import Procedure
 from hotloop.ir.replacement import Adjustment
 from hotloop.ir.source import Refusal
 from hotloop.measure.program import Program
@@ -82,6 +83,9 @@ class Sources:
             nest = replace(nest, obstacles=(refusal, *nest.obstacles))
         # A dormant `reduction` clause has not allowed another order in this build.
         return nest if self._program.has_openmp else replace(nest, shared_sums=frozenset())
+
+    def procedure(self, function: FunctionOutline) -> Procedure:
+        return self._readers[function.dialect.is_fortran].procedure(function)
 
     def adjustments(self, functions: Sequence[FunctionOutline]) -> list[Adjustment]:
         """Allocations that can move out of the loops of these functions."""

@@ -1,0 +1,154 @@
+"""Turns a count, which has a formula for each case, into one formula in the user's own names."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
+from itertools import groupby
+
+import islpy as isl
+
+from hotloop.analysis import sets
+from hotloop.analysis.counts.formulas import Formula, Monomial
+from hotloop.analysis.counts.points import Case, Count
+from hotloop.ir.index import Atom, Floor, Index, NonNegative, Zero
+from hotloop.ir.source import Refusal
+
+_LARGE = 1 << 20
+_MOST_FACTORED = 80
+"""Terms, and below, atoms. Beyond these, factoring could take long, and seldom shortens."""
+_MOST_ATOMS = 8
+_MOST_CASES = 200
+
+
+def typical_values(counts: Iterable[Count], known: Mapping[str, int]) -> dict[str, int]:
+    """Adds a value for each other symbol, such that the largest loops are long."""
+    counts = list(counts)
+    unset = sorted({key for one in counts for key in one.keys} - known.keys())
+    parts = sorted((p for one in counts for p in one.parts.items()), key=lambda p: -p[1].degree)
+    cases = list(dict.fromkeys(case for case, _ in parts))[:_MOST_CASES]
+    found = sets.within_limit(lambda: _inside_most(cases, known, unset), 0) if unset else {}
+    chosen = {} if isinstance(found, Refusal) else found
+    return {**dict.fromkeys(unset, _LARGE), **chosen, **known}
+
+
+def _inside_most(cases: list[Case], known: Mapping[str, int], unset: list[str]) -> dict[str, int]:
+    region = sets.holds()
+    for margin in _LARGE, 0:
+        for case in cases:
+            values = sorted((value.substitute(known) for value in case), key=repr)
+            wanted = (NonNegative(one - margin * bool(_slopes(one))) for one in values)
+            if not (smaller := region & sets.holds(*wanted)).is_empty():
+                region = smaller
+    for key in unset:
+        if not (smaller := region & sets.holds(Zero(Index.of(key) - 4 * _LARGE))).is_empty():
+            region = smaller
+    point = region.sample_point()
+    places = {key: region.find_dim_by_name(sets.PARAMETER, key) for key in unset}
+    return {
+        key: point.get_coordinate_val(isl.dim_type.param, at).to_python()
+        for key, at in places.items()
+        if at >= 0
+    }
+
+
+def _slopes(value: Index) -> list[Fraction]:
+    return [factor for product, factor in Formula.of(value).smoothed().terms if product]
+
+
+def assumed(count: Count, values: Mapping[str, int]) -> list[Index]:
+    """What must not be negative for the formula at `values` to hold, besides large sizes."""
+    needed: set[Index] = set()
+    for case in count.parts:
+        failing = [-one - 1 for one in case if one.substitute(values).constant < 0]
+        needed.update(
+            [min(failing, key=lambda one: (not _grows(one), repr(one)))] if failing else case
+        )
+    conditions = [NonNegative(one) for one in sorted(needed, key=repr) if not _grows(one)]
+    if len(conditions) > 1:
+        kept = sets.within_limit(lambda: sets.not_implied(sets.holds(), conditions), 0)
+        conditions = [one for one in conditions if isinstance(kept, Refusal) or one in kept]
+    return [condition.value for condition in conditions]
+
+
+def _grows(value: Index) -> bool:
+    return bool(slopes := _slopes(value)) and min(slopes) > 0
+
+
+def in_names(formula: Formula, meaning: Callable[[str], Formula]) -> Formula:
+    """Its atoms are text afterwards, so formulas of different nests can be added."""
+
+    def named(atom: Atom) -> Formula:
+        if isinstance(atom, Floor):
+            dividend = in_names(Formula.of(atom.dividend), meaning)
+            text = (
+                expanded_text(dividend)
+                if len(dividend.terms) == 1
+                else f"({expanded_text(dividend)})"
+            )
+            return Formula.of(f"floor({text}/{atom.divisor})")
+        return meaning(str(atom))
+
+    return formula.replace(named)
+
+
+def inequality_text(value: Formula) -> str:
+    left = Formula.sum(term for term in value.terms if term[0] and term[1] > 0)
+    if not left:
+        constant = Formula.sum(term for term in value.terms if not term[0])
+        return f"{expanded_text(constant - value)} <= {expanded_text(constant)}"
+    return f"{expanded_text(left)} >= {expanded_text(left - value)}"
+
+
+def formula_text(formula: Formula) -> str:
+    """In Python's syntax, and factored if that is no longer."""
+    expanded = expanded_text(formula)
+    if 1 < len(formula.terms) <= _MOST_FACTORED and len(formula.atoms) <= _MOST_ATOMS:
+        return min(
+            _factored(formula), expanded, key=lambda text: len(text) + 6 * (text is expanded)
+        )
+    return expanded
+
+
+def ratio_text(above: Formula, below: Formula) -> str | None:
+    """None if there is nothing to divide by."""
+    if not below:
+        return None
+    (product, factor), factors = _ordered(below)[0], dict(above.terms)
+    if not above - below * (scale := factors.get(product, Fraction()) / factor):
+        return str(scale)
+    if len((above + below).terms) > _MOST_FACTORED or len(above.atoms | below.atoms) > _MOST_ATOMS:
+        return f"({expanded_text(above)})/({expanded_text(below)})"
+    return _factored(above, below)
+
+
+def _factored(above: Formula, below: Formula | None = None) -> str:
+    import sympy  # It takes half a second, which a plain product need not wait for.
+
+    atoms = sorted(map(str, above.atoms | (below.atoms if below else frozenset())))
+    symbols = {atom: sympy.Symbol(f"x{number}_") for number, atom in enumerate(atoms)}
+
+    def converted(formula: Formula) -> object:
+        return sympy.Add(
+            *(
+                sympy.Mul(sympy.Rational(factor), *(symbols[str(atom)] for atom in product))
+                for product, factor in formula.terms
+            )
+        )
+
+    whole = sympy.Mul(converted(above), sympy.Pow(converted(below), -1) if below else 1)
+    return re.sub(r"x(\d+)_", lambda match: atoms[int(match[1])], str(sympy.factor(whole)))
+
+
+def _ordered(formula: Formula) -> list[tuple[Monomial, Fraction]]:
+    return sorted(formula.terms, key=lambda term: (-len(term[0]), term[1] < 0, str(term[0])))
+
+
+def expanded_text(formula: Formula) -> str:
+    text = ""
+    for product, factor in _ordered(formula):
+        powers = ((atom, len(list(same))) for atom, same in groupby(product))
+        parts = [f"{atom}**{power}" if power > 1 else str(atom) for atom, power in powers]
+        number = [str(abs(factor.numerator))] if abs(factor.numerator) > 1 or not parts else []
+        term = "*".join(number + parts) + f"/{factor.denominator}" * (factor.denominator > 1)
+        text += f" {'-' if factor < 0 else '+'} {term}" if text else "-" * (factor < 0) + term
+    return text or "0"

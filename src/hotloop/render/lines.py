@@ -1,0 +1,41 @@
+"""Lines and labelled facts in the terminal."""
+
+import textwrap
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.text import Text
+
+from hotloop.render.printable import printable
+from hotloop.render.wording import Fact
+
+_MAX_WIDTH = 100
+_LABEL_WIDTH = 10
+
+
+def print_facts(console: Console, facts: Iterable[Fact]) -> None:
+    for fact in facts:
+        if fact.is_command:
+            lines, style = [printable(fact.text)], "cyan"
+        else:
+            lines, style = wrapped(console, fact.text, indent=_LABEL_WIDTH + 3), ""
+        for number, line in enumerate(lines):
+            label = "" if number else fact.label
+            print_line(console, Text.assemble((f"  {label:{_LABEL_WIDTH}} ", "dim"), (line, style)))
+
+
+def wrapped(console: Console, text: str, indent: int) -> list[str]:
+    """Paths and flags are never split, so that they can be copied."""
+    wrapper = textwrap.TextWrapper(
+        max(width(console) - indent, 20), break_long_words=False, break_on_hyphens=False
+    )
+    return [line for paragraph in printable(text).split("\n") for line in wrapper.wrap(paragraph)]
+
+
+def width(console: Console) -> int:
+    return min(console.width, _MAX_WIDTH)
+
+
+def print_line(console: Console, line: Text) -> None:
+    """Takes `Text` only, because rich would read a string such as `a[i]` as markup."""
+    console.print(line, soft_wrap=True)

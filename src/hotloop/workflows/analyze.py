@@ -1,0 +1,94 @@
+"""`hotloop analyze`: work, traffic, misses and the roofline, without running the program."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from hotloop import report
+from hotloop.errors import InputError
+from hotloop.machine.caches import Cache
+from hotloop.machine.model import Machine
+from hotloop.machine.sizes import parse_caches
+from hotloop.measure.program import Program
+from hotloop.render.analysis_page import render_analysis
+from hotloop.report import AnalyzeReport, MachineReport
+from hotloop.report.machine import CacheReport
+from hotloop.workflows.analyzing.loop_analyses import Describer
+from hotloop.workflows.analyzing.movements import Hierarchy
+from hotloop.workflows.analyzing.run import Analysis
+from hotloop.workflows.analyzing.sizes import read_settings
+from hotloop.workflows.analyzing.traffic import TLB
+from hotloop.workflows.machine import machine_for, saved_machine
+from hotloop.workflows.optimizing import request
+from hotloop.workflows.optimizing.sources import Sources
+
+_USUAL_TLB = Cache(TLB, 1536 * 4096, 12, 4096)
+_PREPROCESSING_S = 300
+
+
+def analyze(
+    files: Sequence[str | Path],
+    *,
+    function: str | None = None,
+    cflags: str | None = None,
+    sizes: Mapping[str, int | str] | None = None,
+    cache: str | None = None,
+    machine: str | Path | None = None,
+    exact: bool = False,
+    out: str | Path = "hotloop-out",
+    progress: Callable[[str], None] | None = None,
+) -> AnalyzeReport:
+    """Counts what each loop of the `files` does and moves, and writes the report to `out`.
+
+    The parameters are the options of `hotloop analyze`, with `sizes` for `--set`. `progress` is
+    told of steps that take a while. Raises `InputError` for a wrong call or unreadable input.
+    """
+    if not files:
+        raise InputError("name the source files, as in `hotloop analyze heat.c --set n=1000`")
+    target = request.make_target(files, (), cflags, b"", _PREPROCESSING_S)
+    settings, progress = read_settings(sizes or {}), progress or (lambda _: None)
+    caches = None if cache is None else parse_caches(cache)
+    given = None if machine is None else machine_for(Path(machine))
+    request.check_output_folder(Path(out))
+    with Program(target) as program:
+        sources, flags = Sources(program), program.common_flags if cflags is None else target.flags
+        everything = sources.functions_in(one.source for one in program.compilations)
+        if sources.notes and not everything:
+            raise InputError(sources.notes[0].replace(", so it was left alone", ""))
+        chosen = everything if function is None else sources.reached_from(sources.named(function))
+        analysis = Analysis(sources, everything, chosen, settings)
+
+        known = given or (saved_machine() if caches else machine_for(None, progress))
+        hierarchy = _hierarchy(caches, known, is_given=given is not None, exact=exact)
+        loops = analysis.loops(Describer(hierarchy, known, flags, exact), progress)
+        notes = [note.replace(", so it was left alone", "") for note in sources.notes]
+        if known is None:
+            notes.append("For the roofline, run `hotloop machine` once, or give --machine FILE.")
+        result = AnalyzeReport(
+            files=[str(file) for file in files],
+            cflags=flags,
+            function=function,
+            exact=exact,
+            caches=[CacheReport(**asdict(one)) for one in hierarchy.caches],
+            tlb=hierarchy.tlb and CacheReport(**asdict(hierarchy.tlb)),
+            loops=loops,
+            functions=analysis.functions(),
+            notes=notes,
+            machine=known and MachineReport.of(known),
+        )
+    report.save(result, Path(out, "report.json"))
+    report.write_atomically(Path(out, "report.html"), render_analysis(result).encode())
+    return result
+
+
+def _hierarchy(
+    caches: Sequence[Cache] | None, machine: Machine | None, is_given: bool, exact: bool
+) -> Hierarchy:
+    """With `--cache` alone, no miss depends on the machine that hotloop runs on."""
+    levels = caches or (machine.caches if machine else ())
+    if not levels:
+        raise InputError(
+            "the machine's caches are not known: give --cache, as in 32K:8:64,1M:16:64"
+        )
+    tlb = machine.tlb if machine and (is_given or not caches) else None
+    return Hierarchy(levels, (tlb or _USUAL_TLB) if exact else None)

@@ -1,0 +1,51 @@
+"""The program's functions with their calls and constants, and nests with their callees inside."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from hotloop.analysis.counts.inlining import Inliner
+from hotloop.ir.nest import Nest
+from hotloop.ir.outline import FunctionOutline
+from hotloop.ir.procedure import Procedure
+from hotloop.ir.source import SourceFile
+from hotloop.workflows.optimizing.sources import Sources
+
+
+class Procedures:
+    def __init__(self, sources: Sources, functions: Sequence[FunctionOutline]) -> None:
+        """Callers are looked for among the `functions`."""
+        self._sources, self._functions = sources, functions
+        self._known: dict[FunctionOutline, Procedure] = {}
+        self._inliner = Inliner(self.named)
+
+    def of(self, function: FunctionOutline) -> Procedure:
+        if function not in self._known:
+            self._known[function] = self._sources.procedure(function)
+        return self._known[function]
+
+    def with_callees(self, nest: Nest, function: FunctionOutline) -> Nest:
+        return self._inliner.inlined(nest, self.of(function))
+
+    def whole(self, function: FunctionOutline) -> Nest | None:
+        return self._inliner.body_of(self.of(function))
+
+    def callers(self, function: FunctionOutline) -> list[FunctionOutline]:
+        name = _short(function.name, function.dialect.is_fortran)
+        return self._callers.get(name, [])
+
+    @cached_property
+    def _callers(self) -> dict[str, list[FunctionOutline]]:
+        found: dict[str, list[FunctionOutline]] = {}
+        for caller in self._functions:
+            for name in caller.callees:
+                found.setdefault(_short(name, caller.dialect.is_fortran), []).append(caller)
+        return found
+
+    def named(self, name: str, caller: SourceFile) -> Procedure | None:
+        found = self._sources.all_named(name)
+        found = [one for one in found if one.file.path == caller.path] or found
+        return self.of(found[0]) if len(found) == 1 else None
+
+
+def _short(name: str, is_fortran: bool) -> str:
+    return name.lower() if is_fortran else name.rpartition("::")[2]

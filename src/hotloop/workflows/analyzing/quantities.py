@@ -1,0 +1,74 @@
+"""Counts as the report gives them: a formula in the user's names, and its value at their sizes."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from hotloop.analysis.caches.tracing import ASSUMED_TRIPS
+from hotloop.analysis.counts import TRIPS, Amount, Bound, Formula, expressing, joined
+from hotloop.report.analyze import Quantity
+from hotloop.report.base import Origin
+from hotloop.workflows.analyzing.sizes import Symbols
+
+_INVERSE: dict[Bound, Bound] = {"upper": "lower", "lower": "upper"}
+
+_formula_text = cache(expressing.formula_text)
+_ratio_text = cache(expressing.ratio_text)
+
+
+def trips_in(amounts: Iterable[Amount]) -> list[str]:
+    return sorted({key for one in amounts for key in one.count.keys if key.startswith(TRIPS)})
+
+
+class Quantities:
+    def __init__(self, symbols: Symbols, amounts: Iterable[Amount]) -> None:
+        """The `amounts` name all the symbols that later ones do."""
+        amounts, self._symbols = list(amounts), symbols
+        self._guessed = {key for key in trips_in(amounts) if key not in symbols.values}
+        self._known = {**dict.fromkeys(self._guessed, ASSUMED_TRIPS), **symbols.values}
+        self._typical = expressing.typical_values((one.count for one in amounts), self._known)
+
+    def value(self, amount: Amount) -> int | None:
+        if amount.bound == "unknown" or not amount.count.keys <= self._known.keys():
+            return None
+        return int(self._formula(amount).substitute(self._known).constant or 0)
+
+    def of(self, amount: Amount) -> Quantity:
+        if amount.bound == "unknown":
+            return Quantity()
+        formula = self._formula(amount)
+        needed = map(Formula.of, expressing.assumed(amount.count, self._typical))
+        return Quantity(
+            formula=_formula_text(self._named(formula)),
+            value=self.value(amount),
+            bound=amount.bound,
+            growth=expressing.expanded_text(self._named(formula.smoothed()).leading()),
+            holds_if=sorted({expressing.inequality_text(self._named(one)) for one in needed}),
+            sources=self._sources(amount),
+        )
+
+    def ratio(self, above: Amount, below: Amount) -> Quantity:
+        bound = joined([above.bound, _INVERSE.get(below.bound, below.bound)])
+        text = _ratio_text(*(self._named(self._formula(one)) for one in (above, below)))
+        if bound == "unknown" or text is None:
+            return Quantity()
+        top, bottom = self.value(above), self.value(below)
+        return Quantity(
+            formula=text,
+            value=top / bottom if top is not None and bottom else None,
+            bound=bound,
+            sources=self._sources(above + below),
+        )
+
+    def names(self, amount: Amount) -> set[str]:
+        """Those that it depends on."""
+        return {str(atom) for key in amount.count.keys for atom in self._symbols.meaning(key).atoms}
+
+    def _sources(self, amount: Amount) -> dict[str, Origin]:
+        is_guess = amount.bound == "about" or not self._guessed.isdisjoint(amount.count.keys)
+        return {"value": Origin.ESTIMATED} if is_guess else {}
+
+    def _formula(self, amount: Amount) -> Formula:
+        return amount.count.formula_at(self._typical)
+
+    def _named(self, formula: Formula) -> Formula:
+        return expressing.in_names(formula, self._symbols.meaning)

@@ -1,0 +1,115 @@
+"""The steps from the program's functions to the report's loops."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby
+
+from hotloop.analysis.counts import count_nest
+from hotloop.ir.nest import Nest
+from hotloop.ir.outline import FunctionOutline, LoopOutline
+from hotloop.ir.source import Refusal
+from hotloop.report.analyze import FunctionAnalysis, LoopAnalysis
+from hotloop.workflows.analyzing.loop_analyses import Describer, costs
+from hotloop.workflows.analyzing.movements import Announcer, Moved
+from hotloop.workflows.analyzing.procedures import Procedures
+from hotloop.workflows.analyzing.sizes import Sizes
+from hotloop.workflows.analyzing.subjects import Subject, with_steps
+from hotloop.workflows.optimizing.containment import contained
+from hotloop.workflows.optimizing.sources import Sources
+
+_FULL_EFFORT_FOR = 3
+"""Functions. More of them share that much sampling."""
+_LEAST_EFFORT = 0.1
+
+
+class Analysis:
+    def __init__(
+        self,
+        sources: Sources,
+        everything: Sequence[FunctionOutline],
+        chosen: Sequence[FunctionOutline],
+        settings: Mapping[str, int],
+    ) -> None:
+        """Reads and counts the loops of the `chosen` functions, and checks the settings."""
+        self._sources, self._chosen = sources, chosen
+        self._procedures = Procedures(sources, everything)
+        self._sizes = Sizes(self._procedures, settings)
+        self._loops = {
+            (function, loop): contained(partial(self._read, function, loop), loop.span.line)
+            for function in chosen
+            for loop in function.loops
+        }
+        self._subjects = [one for one in self._loops.values() if isinstance(one, Subject)]
+        if self._subjects:
+            self._sizes.check_names()
+
+    def _read(self, function: FunctionOutline, loop: LoopOutline) -> Subject | Refusal:
+        nest = self._sources.read(function, [loop])
+        if isinstance(nest, Refusal):
+            return nest
+        return self._subject(function, self._procedures.with_callees(nest, function))
+
+    def _subject(self, function: FunctionOutline, nest: Nest) -> Subject:
+        nest = with_steps(nest, self._sizes.of(nest, function))
+        subject = Subject(function, nest, count_nest(nest), self._sizes)
+        _ = subject.symbols  # Now, so that the settings which it takes count as used.
+        return subject
+
+    def loops(self, describer: Describer, progress: Callable[[str], None]) -> list[LoopAnalysis]:
+        moved = dict(self._movements(describer, progress))
+        described: dict[object, LoopAnalysis] = {}
+        for (function, loop), subject in self._loops.items():
+            fields = (
+                contained(partial(describer.loop, subject, moved[subject]), loop.span.line)
+                if isinstance(subject, Subject)
+                else subject
+            )
+            described[subject if isinstance(subject, Subject) else (function, loop)] = LoopAnalysis(
+                file=str(function.file.path),
+                line=loop.span.line,
+                last_line=loop.last_line,
+                function=function.name,
+                **(describer.unknown(fields) if isinstance(fields, Refusal) else fields),
+            )
+        modelled = {one: result for one, result in moved.items() if isinstance(result, Moved)}
+        if modelled:
+            heaviest = max(modelled, key=lambda one: described[one].weight)
+            rows = contained(partial(describer.scaling, heaviest, modelled[heaviest]), 0)
+            if not isinstance(rows, Refusal):
+                described[heaviest] = described[heaviest].model_copy(update={"scaling": rows})
+        return list(described.values())
+
+    def _movements(
+        self, describer: Describer, progress: Callable[[str], None]
+    ) -> Iterator[tuple[Subject, Moved | Refusal]]:
+        groups = [list(own) for _, own in groupby(self._subjects, lambda one: one.function)]
+        announcer = Announcer(self._subjects, progress) if describer.exact else None
+        effort = min(max(_FULL_EFFORT_FOR / max(len(groups), 1), _LEAST_EFFORT), 1)
+        for group in groups:
+            if announcer:
+                results = describer.hierarchy.simulated(group, announcer.next_function())
+            else:
+                results = describer.hierarchy.predicted(group, effort)
+            yield from zip(group, results, strict=True)
+
+    def functions(self) -> list[FunctionAnalysis]:
+        """Those that have loops, or reach some."""
+        reaching = (
+            function
+            for function in self._chosen
+            if any(one.loops for one in self._sources.reached_from(function))
+        )
+        found = (contained(partial(self._function, one), one.span.line) for one in reaching)
+        return [one for one in found if isinstance(one, FunctionAnalysis)]
+
+    def _function(self, function: FunctionOutline) -> FunctionAnalysis | None:
+        if (nest := self._procedures.whole(function)) is None:
+            return None
+        nest = with_steps(nest, self._sizes.of(nest, function))
+        subject = Subject(function, nest, count_nest(nest, by_array=False), self._sizes)
+        return FunctionAnalysis(
+            file=str(function.file.path),
+            line=function.span.line,
+            function=function.name,
+            **costs(subject, subject.counts.flops, subject.counts.bytes),
+        )
