@@ -31,7 +31,7 @@ class Calls(View):
 
 def calling(folder, helpers, body, before="", after="", flags=()):
     code = f"""#include <math.h>
-#include <stdio.h>
+#include <string.h>
 struct grid {{ double *x; int n; double scale; }};
 {helpers}
 void f(int n, int m, double *a, double *b, int *at, struct grid *g) {{
@@ -106,6 +106,28 @@ void f(int n, int m, double *a, double *b, int *at, struct grid *g) {{
             {"write a[i+2]"},
         ),
         ("double total; void h(double x) { total = x; }", "h(a[i]);", {"write total"}),
+        (
+            "void h(struct grid *s, double *p) { struct grid own = *s; *p = own.scale; }",
+            "h(g, a + i);",
+            {"read g->x", "read g->n", "read g->scale", "write a[i]"},
+        ),
+        (
+            "struct v { float x[2]; int n; } all[9]; void h(struct v *p) { *p = (struct v){0}; }",
+            "h(all + i);",
+            {"write all[i][0]", "write all[i][1]", "write all[i]"},
+        ),
+        ("", "memcpy(&a[i], &g->scale, sizeof *a);", {"read g->scale", "write a[i]"}),
+        ("", "memset(a + i * m, 0, m * sizeof *a);", {"write a[i][k], k >= 0, -8*k+8*m-8 >= 0"}),
+        (
+            "void h(double *p) { double t[4]; memcpy(t, p, 4 * sizeof *p); }",
+            "h(a);",
+            {"read a[k], k >= 0, -8*k+24 >= 0"},
+        ),
+        (
+            "void h(double *p, int j) { double t[2] = {p[2 * j], 1}; }",
+            "h(a, i);",
+            {"read a[2*i]"},
+        ),
         ("void h(double *p) { if (p) *p = 0; }", "h(0);", set()),
         ("double h(int j) { static const double w[] = {1, 2}; return w[j]; }", "h(i);", set()),
         ("double gain; double cbrt(double x) { return gain; }", "cbrt(i);", {"read gain"}),
@@ -146,7 +168,11 @@ def test_reads_of_its_own_writes_are_left_out(tmp_path, body, is_read):
     ("helper", "reason"),
     [
         ("void h(double *p) { h(p); }", "calls h again"),
-        ('void h(double *p) { printf("%f", *p); }', "calls printf, whose effects are unknown"),
+        (
+            "int ask(void); void h(double *p) { *p = ask(); }",
+            "calls ask, whose effects are unknown",
+        ),
+        ("struct grid s, t; void h(double *p) { s = t; }", "assigns the pointer `s.x`"),
         ("void h(double *p) { *p = lgamma(*p); }", "calls lgamma, whose effects are unknown"),
         ("void (*hook)(void); void h(double *p) { hook(); }", "calls a function through a pointer"),
         ("void h(double *p) { static int c; *p = c++; }", "keeps `c` from one call to the next"),
@@ -261,3 +287,16 @@ def test_only_calls_with_one_value_make_a_running_maximum(tmp_path, tested, take
     double get(double *p, int j) { return p[j]; }"""
     view = calling(tmp_path, helpers, f"if ({tested} > most) most = {taken};", "double most = 0;")
     assert bool(reduction_in(view.nest.body[0].body[0])) == is_maximum
+
+
+@pytest.mark.parametrize(
+    ("call", "effect"),
+    [
+        ("h(t[1], 4);", "write t[1][k], k >= 0, -k+3 >= 0"),
+        ("for (int j = 0; j < 3; j++) h(&t[1][j], 2);", "write t[1][j+k], k >= 0, -k+1 >= 0"),
+        ("h(t[0], 8);", "may write t[?][?], k >= 0, -k+7 >= 0"),
+    ],
+)
+def test_a_callee_may_run_on_into_the_next_row_of_a_scratch_array(tmp_path, call, effect):
+    helper = "void h(double *p, int w) { for (int j = 0; j < w; j++) p[j] = 0; }"
+    assert calling(tmp_path, helper, f"double t[2][4]; {call}").effects == {effect}

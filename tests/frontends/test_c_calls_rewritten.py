@@ -76,6 +76,10 @@ INDEPENDENT = {
         "static void clip(double *p, double x) { if (x > 0.3) *p = x; }",
         f"{GRID} clip(a + i * w + j, b[j]);",
     ),
+    "copied rows": (
+        "#include <string.h>",
+        f"{ROWS} {{ memcpy(a + i * w, b + i * w, m * sizeof *a); c[i] = 0; }}",
+    ),
     "ignored array": (
         "static double half(double *unused, double x) { return x / 2; }",
         f"{ROWS} {{ double t[2] = {{0}}; a[i] = half(t, b[i]); }}",
@@ -158,6 +162,14 @@ HOSTILE = {
     "an index that the callee changes after it is named": (
         "static int at; static void move(void) { at = (at + 1) % 3; }",
         f"at = 0; {ROWS} {{ int k = at + i; move(); a[k] += b[i]; }}",
+    ),
+    "rows that the callee takes as one": (
+        "static void fill(double *t, double x) { for (int k = 0; k < 4; k++) t[k] = x * k; }",
+        f"{ROWS} {{ double t[2][2]; t[1][1] = 0; fill(t[0], b[i]); a[i] = t[1][1]; }}",
+    ),
+    "part of an element": (
+        "#include <string.h>",
+        f"{ROWS} {{ memset(a + i, 0, 12); b[i] = a[i + 1]; }}",
     ),
     "a pointer to the loop's scratch": (
         "static void fill(double *t, double x) { t[0] = x; t[1] = 2 * x; }",

@@ -94,11 +94,13 @@ class Alignment:
         return any(p.macro and self._pieces[p] == self._ranges[node] for p in trail)
 
     def has_macro(self, node: Syntax) -> bool:
-        start, stop = self._ranges[node]
+        start, stop = self._ranges.get(node, (0, 0))
         return any(piece.macro for token in self._tokens[start:stop] for piece in token.trail)
 
     def is_in_torn_macro(self, node: Syntax) -> bool:
         """As `100` is in `2 * N` after `#define N 100 + 1`: no expression there is N."""
+        if node not in self._ranges:
+            return False
         trail = self._tokens[self._ranges[node][0]].trail
         return any(p.macro and self._pieces[p] not in self._node_ranges for p in trail)
 

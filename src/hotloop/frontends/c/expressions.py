@@ -7,6 +7,7 @@ from hotloop.frontends.c.callees.effects import Effects
 from hotloop.frontends.c.integers import Integers, provided
 from hotloop.frontends.c.paths import UnreadableError
 from hotloop.frontends.c.syntax import PLACES, Syntax
+from hotloop.frontends.c.usage import is_discarded
 from hotloop.ir.expressions import (
     Call,
     Constant,
@@ -139,7 +140,7 @@ class Expressions:
     def _call(self, node: Syntax, facts: list[Condition]) -> Expression:
         binding = self._roles.binding(node)
         operations = binding.summary.operations
-        if not (node.type.is_arithmetic or node.type.canonical == "void"):
+        if not (node.type.is_arithmetic or node.type.canonical == "void" or is_discarded(node)):
             raise UnreadableError(f"computes with values of the type `{node.type.written}`")
         effects = self._effects.of(node, facts)
         operands = tuple(

@@ -10,13 +10,11 @@ from hotloop.frontends.c.callees.statics import mentions_in_unit
 from hotloop.frontends.c.liveness import Liveness
 from hotloop.frontends.c.paths import Element, Path
 from hotloop.frontends.c.syntax import LOOPS, Declared, Syntax
-from hotloop.frontends.c.usage import Usage, consumer
+from hotloop.frontends.c.usage import Usage, consumer, is_discarded
 from hotloop.ir.variables import Storage
 
 _BLIND = frozenset({"free", "memset"})
 """They read no element."""
-_TESTS = frozenset({"==", "!=", "!", "&&", "||"})
-_STATEMENTS = frozenset({"block", "if", "case", *LOOPS})
 
 
 class _Effect(Enum):
@@ -87,10 +85,10 @@ def _effect(usage: Usage, name: Syntax) -> _Effect:
     if above.kind == "call":
         callee = above.callee
         if callee and callee.name in _BLIND and usage.unit.is_library_function(callee):
-            return _Effect.NONE if _is_discarded(above) else _Effect.LEAKS
+            return _Effect.NONE if is_discarded(above) else _Effect.LEAKS
         is_ours = any(outer is usage.function.body for outer in above.ancestors())
         return _Effect.READS if is_ours and usage.is_understood(above) else _Effect.LEAKS
-    return _Effect.NONE if _is_discarded(above if is_target else node) else _Effect.LEAKS
+    return _Effect.NONE if is_discarded(above if is_target else node) else _Effect.LEAKS
 
 
 def _leads_on(above: Syntax) -> bool:
@@ -100,14 +98,5 @@ def _leads_on(above: Syntax) -> bool:
     return above.kind in ("subscript", "deref")
 
 
-def _is_discarded(address: Syntax) -> bool:
-    """Or only compared."""
-    above = consumer(address)
-    while above.kind == "implicit" and above.type.is_address:
-        above = consumer(above)
-    is_truth = above.kind == "implicit" and above.type.is_integer
-    return above.kind in _STATEMENTS or above.operator in _TESTS or is_truth
-
-
 def _is_delete(node: Syntax) -> bool:
-    return libclang.kind_number(node.cursor) == CursorKind.CXX_DELETE_EXPR.value
+    return bool(libclang.kind_number(node.cursor) == CursorKind.CXX_DELETE_EXPR.value)

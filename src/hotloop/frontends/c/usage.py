@@ -11,7 +11,7 @@ from clang.cindex import CursorKind
 from hotloop.frontends.c.ctype import CType
 from hotloop.frontends.c.lexer import closing, outermost
 from hotloop.frontends.c.paths import UnreadableError
-from hotloop.frontends.c.syntax import Declared, Syntax
+from hotloop.frontends.c.syntax import LOOPS, Declared, Syntax
 from hotloop.frontends.c.unit import Function, Unit
 from hotloop.ir.variables import Storage
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from hotloop.frontends.c.callees.catalog import Callees
 
 _ALLOCATORS = frozenset({"malloc", "calloc", "aligned_alloc"})
+_TESTS = frozenset({"==", "!=", "!", "&&", "||"})
+_STATEMENTS = frozenset({"block", "if", "case", *LOOPS})
 
 
 class Use(Enum):
@@ -65,6 +67,15 @@ def is_constant_reference(node: Syntax) -> bool:
         return False
     target = node.type.element
     return bool(target and target.const and target.is_arithmetic) and consumer(node).kind == "call"
+
+
+def is_discarded(address: Syntax) -> bool:
+    """Whether it is at most compared, so that no copy of it remains."""
+    above = consumer(address)
+    while above.kind == "implicit" and above.type.is_address:
+        above = consumer(above)
+    is_truth = above.kind == "implicit" and above.type.is_integer
+    return above.kind in _STATEMENTS or above.operator in _TESTS or is_truth
 
 
 def borrower(name: Syntax) -> Syntax | None:

@@ -5,18 +5,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from clang.cindex import CursorKind
+
 from hotloop.analysis.accesses import iteration_conditions
+from hotloop.frontends.c import libclang
 from hotloop.frontends.c.callees import sifting
 from hotloop.frontends.c.callees.binding import Memory
+from hotloop.frontends.c.callees.records import scalars_in
 from hotloop.frontends.c.callees.sites import Site, offsets_of
 from hotloop.frontends.c.callees.summaries import CalleeError, Level, Named, Touch, in_words, loads
 from hotloop.frontends.c.callees.terms import CalleeSymbols
 from hotloop.frontends.c.counting import read_counting
-from hotloop.frontends.c.integers import Integers, Test
+from hotloop.frontends.c.integers import Integers, Test, Value
 from hotloop.frontends.c.paths import Path, Shape, UnreadableError, pointee
 from hotloop.frontends.c.roles import Roles
 from hotloop.frontends.c.syntax import LOOPS, PLACES, Declared, Syntax
 from hotloop.frontends.c.unit import Unit
+from hotloop.frontends.polynomial import Polynomial
 from hotloop.ir.index import Index, negation, substitute_condition
 
 _GUESSED_TRIPS = 16
@@ -196,13 +201,15 @@ class Body:
         kind = node.kind
         if kind in ("unary", "binary", "conditional", "step") or node.operator.endswith("="):
             self.operations += self._weight * (node.operator != "=")
+        if kind == "list" and _hides_a_macro(self._roles, node):
+            raise UnreadableError("has an initialiser list with both subscripts and macros")
         if kind == "conditional" or node.operator in ("&&", "||"):
             self._expression(node.children[0])
             test = self._integers.test(node.children[0])
             for position, child in enumerate(node.children[1:]):
                 with self._under(self._given(test, position == 0 and node.operator != "||")):
                     self._expression(child)
-        elif kind in _TRANSPARENT:
+        elif kind in _TRANSPARENT or _is_struct_literal(node):
             for child in node.children:
                 self._expression(child)
         elif kind in ("assign", "step"):
@@ -229,9 +236,10 @@ class Body:
 
     def _store(self, node: Syntax) -> None:
         path = self._roles.path(node.children[0])
-        if path.type.kind in ("pointer", "record") and not _is_scratch(path):
-            what = "the pointer" if path.type.kind == "pointer" else "the whole struct"
-            raise UnreadableError(f"assigns {what} `{in_words(path)}`")
+        if path.type.kind == "pointer" and not _is_scratch(path):
+            raise UnreadableError(f"assigns the pointer `{in_words(path)}`")
+        if path.type.kind == "record" and path.root.is_parameter and not loads(path):
+            raise UnreadableError(f"assigns the whole struct `{in_words(path)}`")
         self._operands(path)
         for value in node.children[1:]:
             self._expression(value)
@@ -257,9 +265,12 @@ class Body:
     def _access(self, path: Path, writes: bool) -> None:
         if _is_own(path):
             return
-        if path.type.kind in ("record", "other"):
-            raise UnreadableError(f"copies the struct `{in_words(path)}`")
-        self._note(Touch(path, tuple(offsets_of(self._integers, path)), writes, self._levels))
+        offsets = tuple(offsets_of(self._integers, path))
+        for part, more in scalars_in(self._roles.usage.unit, path):
+            if writes and part.type.kind == "pointer":
+                raise UnreadableError(f"assigns the pointer `{in_words(part)}`")
+            inner = tuple(Value(Polynomial.of(offset)) for offset in more)
+            self._note(Touch(part, offsets + inner, writes, self._levels))
 
     def _note(self, touch: Touch) -> None:
         """Its offsets' facts are those of one pass."""
@@ -292,6 +303,18 @@ class Body:
         if isinstance(meaning, Path):
             return not meaning.steps and self._roles.usage.is_fixed(meaning.root)
         return isinstance(meaning, Named)
+
+
+def _is_struct_literal(node: Syntax) -> bool:
+    kind = libclang.kind_number(node.cursor)
+    return bool(kind == CursorKind.COMPOUND_LITERAL_EXPR.value) and node.type.kind == "record"
+
+
+def _hides_a_macro(roles: Roles, items: Syntax) -> bool:
+    """The items have no text of their own, so a macro in one would pass for a number."""
+    outer = [node for node in (items, *items.ancestors()) if roles.alignment.span(node)]
+    has_offsets = any(node.kind in ("subscript", "deref", "call") for node in items.walk())
+    return has_offsets and (not outer or roles.alignment.has_macro(outer[0]))
 
 
 def _is_scratch(path: Path) -> bool:

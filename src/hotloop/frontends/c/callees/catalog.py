@@ -6,6 +6,7 @@ from hotloop.frontends.c import declarators
 from hotloop.frontends.c.alignment import Alignment, MismatchError
 from hotloop.frontends.c.callees import sifting
 from hotloop.frontends.c.callees.bodies import Body
+from hotloop.frontends.c.callees.library import block_summary
 from hotloop.frontends.c.callees.summaries import CalleeError, Summary
 from hotloop.frontends.c.lexer import Token, directive_words
 from hotloop.frontends.c.macros import Expander, ExpansionError
@@ -40,6 +41,8 @@ class Callees:
             raise UnreadableError("calls a function through a pointer")
         if is_pure(unit, call):
             return Summary()
+        if block := block_summary(unit, call):
+            return block
         found = None if unit.is_library_function(callee) else unit.definition(callee)
         if found is None:
             raise UnreadableError(f"calls {callee.name}, whose effects are unknown")

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from hotloop.analysis.privatization import MOST_ELEMENTS
 from hotloop.frontends.c import libclang
 from hotloop.frontends.c.arrays import Arrays, Hidden
 from hotloop.frontends.c.callees.binding import Binding, Memory
 from hotloop.frontends.c.callees.names import is_adjustable
+from hotloop.frontends.c.callees.sifting import stays_in_rows
 from hotloop.frontends.c.callees.sites import Site, offsets_of
 from hotloop.frontends.c.callees.statics import is_unreachable
 from hotloop.frontends.c.callees.summaries import Level, Named, Touch, in_words, loads
@@ -15,7 +17,7 @@ from hotloop.frontends.c.paths import Element, Member, Path, UnreadableError
 from hotloop.frontends.c.syntax import Declared, Syntax
 from hotloop.frontends.polynomial import Polynomial
 from hotloop.ir.expressions import Effect, Reference
-from hotloop.ir.index import Condition, Index, Zero
+from hotloop.ir.index import Condition, Index, NonNegative, Zero
 from hotloop.ir.variables import Axis, Role, Storage, Variable
 
 
@@ -82,13 +84,34 @@ class Effects:
             if root in self._roles.inside and any(isinstance(s, Member) for s in path.steps):
                 raise UnreadableError(f"{opening} takes the loop's own struct `{root.name}`")
             if names.can_name(path):
-                found.named.append((touch, Hidden(path, dict(enumerate(touch.offsets)))))
+                is_lost = self._may_overrun(binding.call, touch)
+                offsets = (None,) * len(path.steps) if is_lost else touch.offsets
+                found.named.append((touch, Hidden(path, dict(enumerate(offsets)))))
             elif touch.writes or (root.is_automatic and not loads(path)):
                 verb = "changes" if touch.writes else "reads"
                 raise UnreadableError(f"{opening} {verb} `{in_words(path)}`, nameless here")
             elif not self._is_steady(binding, path):
                 found.nameless.append(touch)
         return found
+
+    def _may_overrun(self, call: Syntax, touch: Touch) -> bool:
+        """Callees take `t[0]` for all of `t`, and no guard tests the rows of a private copy."""
+        path, roles = touch.path, self._roles
+        if len(path.steps) < 2 or not _is_declared(path):
+            return False
+        is_small = 0 < path.root.type.size <= MOST_ELEMENTS * path.type.size
+        if path.root not in roles.inside and not (is_small and roles.is_scratch(path)):
+            return False
+        variables = self._symbols.variables.items()
+        known: list[Condition] = [
+            Zero(Index.of(key) - one.value) for key, one in variables if one.value is not None
+        ]
+        for above in (call, *call.ancestors()):
+            if counter := self._integers.ranges.get(above):
+                for sign, end in (1, counter.lowest), (-1, counter.highest):
+                    if end is not None and (index := self._integers.index(end)) is not None:
+                        known.append(NonNegative((Index.of(counter.key) - index) * sign))
+        return not stays_in_rows(touch, known)
 
     def _idle(self, binding: Binding, touches: list[Touch]) -> Iterator[Touch]:
         """An array that the callee ignores must still be declared for the call."""

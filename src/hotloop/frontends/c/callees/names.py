@@ -4,9 +4,10 @@ from dataclasses import replace
 from functools import cached_property
 from os.path import realpath
 
-from clang.cindex import Cursor, CursorKind, LinkageKind, Type, TypeKind
+from clang.cindex import Cursor, CursorKind, LinkageKind
 
 from hotloop.frontends.c import libclang
+from hotloop.frontends.c.callees.records import innermost
 from hotloop.frontends.c.callees.summaries import Named
 from hotloop.frontends.c.lexer import directive_words
 from hotloop.frontends.c.paths import Member, Path
@@ -64,7 +65,7 @@ class Names:
             return field
         if not self.is_local(owner):
             return None
-        record = _innermost(owner.cursor.type)
+        record = innermost(owner.cursor.type)
         same = (one for one in record.get_fields() if one.get_usr() == field.cursor.get_usr())
         return next(map(self._unit.tree.declared, same), None)
 
@@ -164,12 +165,3 @@ def _scope(cursor: Cursor) -> CursorKind:
     while parent.kind in (CursorKind.LINKAGE_SPEC, CursorKind.ENUM_DECL):
         parent = parent.semantic_parent
     return parent.kind
-
-
-def _innermost(type_: Type) -> Type:
-    """Behind all pointers, references and arrays."""
-    type_ = type_.get_canonical()
-    for inner in (type_.get_pointee(), type_.get_array_element_type()):
-        if inner._kind_id != TypeKind.INVALID.value:
-            return _innermost(inner)
-    return type_

@@ -13,7 +13,7 @@ import islpy as isl
 from hotloop.analysis import sets
 from hotloop.frontends.c.callees.summaries import Level, Touch
 from hotloop.frontends.c.integers import Value, distinct
-from hotloop.frontends.c.paths import Element, UnreadableError
+from hotloop.frontends.c.paths import Element, Member, UnreadableError
 from hotloop.frontends.polynomial import Polynomial
 from hotloop.ir.index import AllOf, Condition, Index, NonNegative, Zero, condition_keys, negation
 from hotloop.ir.source import Refusal
@@ -138,6 +138,10 @@ def _shifted(touch: Touch, position: int, amount: Polynomial) -> Touch:
     return replace(touch, offsets=tuple(offsets))
 
 
+def _has_terms(step: Element | Member) -> bool:
+    return isinstance(step, Element) and bool(step.terms)
+
+
 def _runs(by_start: dict[int, Touch], position: int) -> Iterable[Touch]:
     key = f"run{position}"
     for _, pairs in groupby(enumerate(sorted(by_start)), lambda pair: pair[1] - pair[0]):
@@ -147,8 +151,21 @@ def _runs(by_start: dict[int, Touch], position: int) -> Iterable[Touch]:
             yield from run
             continue
         # `*p` has no terms, and would not make an axis.
-        model = next(t for t in run if isinstance(s := t.path.steps[position], Element) and s.terms)
+        model = max(run, key=lambda one: _has_terms(one.path.steps[position]))
         first = _shifted(replace(run[0], path=model.path), position, Polynomial.of(key))
         counter = Index.of(key)
         limits = NonNegative(counter), NonNegative(-counter + len(run) - 1)
         yield replace(first, levels=(*first.levels, Level((key,), limits)))
+
+
+def stays_in_rows(touch: Touch, known: Sequence[Condition]) -> bool:
+    """Whether each subscript but the first lies within its array, given what is known."""
+    conditions = [*known, *(one for level in touch.levels for one in level.conditions)]
+    limits: list[Condition] = []
+    for step, offset in zip(touch.path.steps[1:], touch.offsets[1:], strict=True):
+        index = _index(offset) if offset else None
+        count = step.container.count if isinstance(step, Element) else None
+        if index is None or count is None:
+            return False
+        limits += NonNegative(index), NonNegative(-index + count - 1)
+    return _limited(lambda: sets.holds(*conditions).is_subset(sets.holds(*limits)))

@@ -64,7 +64,7 @@ class Site:
             and last
             and Value(first.polynomial + last.polynomial, distinct(first.facts, last.facts))
         )
-        if memory.may_leave_row and first is None:
+        if first is None and (memory.may_leave_row or _is_fixed_row(own)):
             steps, position = memory.path.steps, len(own) - 1
             while position and _is_row(steps[position], steps[position - 1]):
                 position -= 1
@@ -145,13 +145,22 @@ class Site:
 
     def _place(self, meaning: Path) -> Value | None:
         if argument := self._binding.values.get(meaning.root):
-            return self._integers.value(argument)
+            value = self._integers.value(argument)
+            # A count of bytes is only of use once the sizes in it are numbers.
+            is_size = any(node.kind == "sizeof" for node in argument.walk())
+            return self._integers.pinned(value) if value and is_size else value
         path, roles = self._binding.moved(meaning), self._integers.symbols.roles
         if path is None or any(isinstance(step, Element) and step.terms for step in path.steps):
             return None
         if roles.changes(path.root) or path.shape in roles.stored:
             return None
         return self._vocabulary.place(replace(path, name=None))
+
+
+def _is_fixed_row(offsets: Sequence[Value | None]) -> bool:
+    """Programs pass `a[0]` for the whole of `a`, too."""
+    row = offsets[-2] if len(offsets) > 1 else None
+    return row is not None and row.polynomial.constant is not None
 
 
 def _is_row(step: object, before: object) -> bool:

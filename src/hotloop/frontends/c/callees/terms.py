@@ -11,6 +11,8 @@ from hotloop.frontends.c.syntax import Syntax
 from hotloop.frontends.polynomial import Monomial, Polynomial
 from hotloop.ir.variables import Role, Variable
 
+_LARGEST_NUMBER = 16
+
 
 class CalleeSymbols(Symbols):
     """Their texts are never printed, so they need not be unique or valid anywhere."""
@@ -34,7 +36,9 @@ class CalleeSymbols(Symbols):
         hazards: frozenset[str] = frozenset(),
         sources: Iterable[Variable] = (),
     ) -> Variable:
-        if node.value is None or next(node.names(), None):
+        # The size of an array follows macros that its text does not show.
+        is_small = node.kind == "sizeof" and (node.value or 0) <= _LARGEST_NUMBER
+        if node.value is None or not (is_small or all(map(_is_plain, node.walk()))):
             return self.add(node, Variable("", text, node.type.scalar(), Role.SYMBOL))
         return self._named(Named(text, node, self.roles.usage.unit))
 
@@ -58,3 +62,7 @@ class CalleeSymbols(Symbols):
 
     def constant(self, constant: Named) -> Value:
         return Value(Polynomial.of(self._named(constant).key))
+
+
+def _is_plain(node: Syntax) -> bool:
+    return node.kind != "sizeof" and node.variable is None
