@@ -110,3 +110,17 @@ def test_of_two_that_tie_the_shorter_wins():
 def test_of_two_that_tie_the_exact_one_wins():
     exact, reordered = _candidate(50), _candidate(10, "reassociate")
     assert best({exact: 0.51, reordered: 0.50}) is exact
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_jammed"),
+    [
+        ("a[i][j] = b[i][j] * c[i - 1][j]", False),
+        ("a[i][j] = b[i][j] * c[j][i]", True),
+        ("a[i][j] = a[i][j - 1] * b[i][j] + c[i][j]", True),
+    ],
+)
+def test_a_nest_that_only_streams_gets_few_candidates(tmp_path, statement, is_jammed):
+    body = f"for (int i = 1; i < n; i++) for (int j = 1; j < m; j++) {statement};"
+    recipes = first_recipes(kernel(tmp_path, body).model, HOST, True, False)
+    assert any(recipe.shape == "jam" for recipe in recipes) == is_jammed

@@ -8,7 +8,7 @@ from hotloop.analysis.dependences import Dependence
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.strides import is_streaming
-from hotloop.ir.schedule import Sweep
+from hotloop.ir.schedule import Item, Sweep
 from hotloop.machine.host import Host
 
 Shape = Literal["keep", "reorder", "strip", "tile", "jam", "block"]
@@ -16,6 +16,7 @@ Spread = Literal["loops", "statements"]
 
 _USUAL_L1, _USUAL_L2 = 32 << 10, 512 << 10
 _STRAIGHT_STRIP = 128
+_MANY_STREAMS = 3
 
 
 class Tail(NamedTuple):
@@ -59,7 +60,10 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
         tails = [Tail(16, 520), Tail(4, 2056)] * (depth > 1) + [Tail(1, 2048), Tail(1, 256)]
         recipes += [Recipe("keep", tail=Tail(1, 1024), straight=_STRAIGHT_STRIP)]
         recipes += [Recipe("keep", tail=tail) for tail in tails]
-    if depth >= 3:
+    scope = Scope.of(model)
+    is_carried = any(isinstance(item, Sweep) and scope.carried_by(item) for item in model.order)
+    has_reuse = not _only_streams(model, depth)
+    if depth >= 3 and has_reuse:
         rows, columns = _register_blocks(model, host)[0]
         # The panel that the blocks share takes up to half of the first-level cache.
         sizes = (
@@ -69,12 +73,13 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
             _fitting(host.l1_bytes or _USUAL_L1, 2 * columns * _size(model)),
         )
         recipes += [Recipe("block", sizes), Recipe("block", sizes, spread="statements")]
-    scope = Scope.of(model)
-    if any(isinstance(item, Sweep) and scope.carried_by(item) for item in model.order):
+    if is_carried:
         tilings = _band_tiles(model, host, depth)
         recipes += [Recipe("reorder", band_tiles=sizes) for sizes in tilings]
         recipes += [Recipe("jam", (8,), band_tiles=(16, 32))] * (depth > 2)
-    if depth >= 2:
+    if depth >= 3 and not has_reuse:
+        recipes += [Recipe("tile", (32,))]
+    if depth >= 2 and has_reuse:
         recipes += [
             Recipe("jam", (4,)),
             Recipe("jam", (4,), strip_first=True),
@@ -97,6 +102,23 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
     # Threads cost more than they give on a short nest, so the plain kinds also go without.
     serial = [r for r in recipes if r.shape in ("keep", "reorder", "jam") and not r.band_tiles]
     return [replace(recipe, threads=True) for recipe in recipes] + serial
+
+
+def _only_streams(model: Model, depth: int) -> bool:
+    """Many whole arrays, each walked once and in order. Jamming would only multiply the streams."""
+    arrays = {a.variable for one in model.actions for a in one.accesses if len(a.location) >= depth}
+    return (
+        len(arrays) >= _MANY_STREAMS
+        and is_streaming(model)
+        and all(_is_free(Scope.of(model), item) for item in model.order)
+    )
+
+
+def _is_free(scope: Scope, item: Item) -> bool:
+    if not isinstance(item, Sweep):
+        return True
+    inside = scope.inside(item)
+    return not scope.carried_by(item) and all(_is_free(inside, inner) for inner in item.body)
 
 
 def _holds_up_a_nest(dependence: Dependence) -> bool:
