@@ -39,9 +39,9 @@ class Reference:
     """Likewise for the variable's name alone."""
     definition: Definition | None = None
     is_implied: bool = False
-    """Whether the text lacks the subscripts, as in array syntax and in the name of a range-for.
+    """Whether the text lacks the subscripts, as in array syntax, or the counter of a range-for.
 
-    In new loops, the element replaces the whole span.
+    In new loops, the element replaces the whole span. A counter's span is empty, and gets `[i]`.
     """
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 # The names in functions end in an underscore, out of reach of macros such as `#define n 100`.
 _DEFINITIONS = {
     "uintptr_t": "#include <stdint.h>",
+    "is_same": "#include <type_traits>",
     "qsort": "#include <stdlib.h>",
     "HOTLOOP_MIN": "#define HOTLOOP_MIN(a, b) ((a) < (b) ? (a) : (b))",
     "HOTLOOP_MAX": "#define HOTLOOP_MAX(a, b) ((a) > (b) ? (a) : (b))",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from hotloop.analysis.sets import as_multiple
+from hotloop.emit.loops.state import UnprintableError
 from hotloop.ir.code import Buffer, Place
 from hotloop.ir.index import (
     AllOf,
@@ -117,29 +118,38 @@ class Names:
         """With fewer subscripts than axes, this gives a pointer in the variable's table."""
         if variable.pattern:
             return self._following_pattern(variable, subscripts)
-        text, row = variable.text, ""
-        for axis, subscript in zip(variable.axes, subscripts, strict=False):
+        if variable.axes and not variable.is_addressable:
+            raise UnprintableError(f"the elements of `{variable.text}` have no name here")
+        offsets = self._offsets(variable, subscripts).items()
+        return variable.text + "".join(f"[{o}]{variable.axes[axis].member}" for axis, o in offsets)
+
+    def _offsets(self, variable: Variable, subscripts: tuple[Index, ...]) -> dict[int, str]:
+        """By axis. A flat axis joins the next, unless the pattern has a place for it."""
+        offsets, row = {}, ""
+        for number, (axis, subscript) in enumerate(zip(variable.axes, subscripts, strict=False)):
             offset = self.index(subscript)
+            joins = axis.step is Step.FLAT and f"{{{number}}}" not in variable.pattern
             if row and axis.extent is not None:
                 pitch = as_operand(self.index(axis.extent))
                 scaled = f"{row} * {pitch}" if row != "0" else ""
                 added = f" - {offset[1:]}" if offset[0] == "-" else f" + {offset}"
                 offset = scaled + (added if offset != "0" else "") if scaled else offset
-            elif axis.step is Step.FLAT and offset != "0" and self.type_of(subscript).size < 8:
+            elif joins and offset != "0" and self.type_of(subscript).size < 8:
                 offset = f"(long){as_operand(offset)}" if subscript.terms else f"{offset}L"
-            if axis.step is Step.FLAT:
+            if joins:
                 row = as_operand(offset)
             else:
-                text, row = f"{text}[{offset}]{axis.member}", ""
-        return text
+                offsets[number], row = offset, ""
+        return offsets
 
     def _following_pattern(self, variable: Variable, subscripts: tuple[Index, ...]) -> str:
-        pattern = variable.pattern
+        pattern, offsets = variable.pattern, self._offsets(variable, subscripts)
         if len(subscripts) < len(variable.axes):
             pattern = re.split(rf"(?<=\{{{len(subscripts) - 1}\}}[\])])", pattern)[0]
 
         def subscript(place: re.Match[str]) -> str:
-            text = self.index(subscripts[int(place[1])])
+            if (text := offsets.get(int(place[1]))) is None:
+                raise UnprintableError(f"the rows of `{variable.text}` have no name here")
             around = pattern[: place.start()].rstrip()[-1], pattern[place.end()]
             return text if around[0] in "[(," and around[1] in "])," else as_operand(text)
 

@@ -7,10 +7,11 @@ from hotloop.emit.c.layout import indentation, relative_lines, without_comments
 from hotloop.emit.c.names import Names, as_operand
 from hotloop.emit.loops.state import UnprintableError
 from hotloop.ir.code import Buffer, Place, Run
+from hotloop.ir.dialect import Language
 from hotloop.ir.expressions import Call, Expression, Operation, Reference, children
 from hotloop.ir.nest import Declaration, own_expressions, walk_nodes
 from hotloop.ir.source import Span
-from hotloop.ir.variables import Role, Step
+from hotloop.ir.variables import Step
 
 
 @dataclass
@@ -93,6 +94,9 @@ class _Writer:
             changes[expression.span] = self._names.place(held)
             return
         if not isinstance(expression, Reference):
+            # In C++, another type would choose another function, or none: `std::max(i, 0)`.
+            if self._names.nest.dialect.language is Language.CXX:
+                in_subscript &= isinstance(expression, Operation) and expression.operator != "?:"
             for child in children(expression):
                 self._visit(child, changes, in_subscript)
             return
@@ -103,7 +107,9 @@ class _Writer:
             self._change(changes, expression, expression.span, self._elements[expression])
             return
         if expression.is_implied:
-            self._change(changes, expression, expression.span, self._element(expression))
+            # A range-for that moves whole still gives its variable a meaning.
+            if (value := self._run.counters.get(variable.key)) is not None:
+                self._change(changes, expression, expression.span, f"[{self._names.index(value)}]")
             return
         if expression.definition:
             self._define(expression, changes)
@@ -113,18 +119,6 @@ class _Writer:
             self._change(changes, expression, name_span, self._run.variables[variable.key])
         for operand in expression.operands:
             self._visit(operand, changes, None not in expression.subscripts)
-
-    def _element(self, reference: Reference) -> str:
-        subscripts = [index for index in reference.subscripts if index is not None]
-        counters = frozenset().union(*(index.keys for index in subscripts)) - set(
-            self._run.counters
-        )
-        is_inner = any(self._names.nest.variables[key].role is Role.COUNTER for key in counters)
-        if is_inner or len(subscripts) < len(reference.subscripts):
-            # Its own loop moves whole, and still gives the name its meaning.
-            return reference.variable.text
-        moved = tuple(index.substitute(self._run.counters) for index in subscripts)
-        return self._names.element(reference.variable, moved)
 
     def _counter(self, reference: Reference, in_subscript: bool) -> str:
         """An affine subscript has the same value in `long`; other uses keep the counter's."""
@@ -144,7 +138,7 @@ class _Writer:
         assert reference.definition is not None
         variable, definition = reference.variable, reference.definition
         kind = variable.type.spelling
-        declaration = f"{kind}{'' if kind.endswith('*') else ' '}{variable.text}"
+        declaration = f"{kind}{'' if kind.endswith(('*', '&')) else ' '}{variable.text}"
         if self._run.node.span.contains(definition.span):
             # The statement still holds the definition, but each thread needs its own variable.
             self._visit(definition.value, changes, in_subscript=False)
@@ -158,9 +152,9 @@ class _Writer:
             raise UnprintableError(f"one statement depends on two values of `{variable.text}`")
 
     def _is_initialiser(self, value: Span, name: str) -> bool:
-        """Whether a type, a `*` or a comma stands before `name = value`."""
+        """Whether a type, a `*`, a `&` or a comma stands before `name = value`, or its kin."""
         before = without_comments(self._file.text(self._run.node.span.start, value.start))
-        pattern = rf"(\b(?!else\b|do\b)\w+\s|[*,])\s*{re.escape(name)}\s*=\s*$"
+        pattern = rf"(\b(?!else\b|do\b)\w+\s|[*&>,])\s*{re.escape(name)}\s*[=(:]?\s*$"
         return re.search(pattern, before) is not None
 
     def _change(

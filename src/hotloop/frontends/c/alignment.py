@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hotloop.frontends.c.cxx import tokens as cxx
 from hotloop.frontends.c.lexer import FileText, closing, outermost
 from hotloop.frontends.c.macros import Expanded, Piece
 from hotloop.frontends.c.syntax import Syntax
@@ -44,11 +45,29 @@ class Alignment:
         for at, token in enumerate(tokens):
             for piece in token.trail:
                 self._pieces[piece] = (self._pieces.get(piece, (at, at))[0], at + 1)
+        self._is_cxx = any(statement.is_lowered for statement in statements)
         for statement in statements:
-            self._statement(statement, 0)
+            self._statement(statement.written or statement, 0)
         if any(word != ";" for word in self._words[self._at :]):
             raise MismatchError
         self._node_ranges = set(self._ranges.values())
+        for statement in statements if self._is_cxx else ():
+            self._carry_over(statement)
+
+    def _carry_over(self, statement: Syntax) -> None:
+        """Gives lowered C++ what was found for the nodes that it stands for."""
+        for node in statement.walk():
+            written = node.written
+            if written is None:
+                continue
+            for table in (self._ranges, self._statements):
+                if written in table:
+                    table[node] = table[written]
+            if written in self.macro_written:
+                self.macro_written.add(node)
+            if written in self.problems:
+                objections = (part.objection for part in node.walk() if part.objection)
+                self.problems[node] = next(objections, self.problems[written])
 
     def span(self, node: Syntax) -> Span | None:
         """Text that stands for exactly this node, in a macro's argument if need be."""
@@ -69,10 +88,15 @@ class Alignment:
 
     def cover(self, node: Syntax) -> Span:
         """The text outside all macros that holds an expression, and perhaps more."""
-        return self._outer(*self._ranges[node])[0]
+        for above in (node, *node.ancestors()):
+            if place := self._ranges.get(above) or self._statements.get(above):
+                return self._outer(*place)[0]
+        raise MismatchError
 
     def statement(self, node: Syntax) -> tuple[Span, bool]:
         """The same for a statement with its `;`, and whether that text holds nothing else."""
+        if node not in self._statements:
+            return self.cover(node), False
         return self._outer(*self._statements[node])
 
     def stands_alone(self, node: Syntax) -> bool:
@@ -88,12 +112,14 @@ class Alignment:
 
     def is_macro(self, node: Syntax) -> bool:
         """Whether it is the whole expansion of a macro without parentheses."""
-        if node not in self._ranges:
-            return False
+        if node.spelling or node not in self._ranges:
+            return bool(node.spelling)
         trail = self._tokens[self._ranges[node][0]].trail
         return any(p.macro and self._pieces[p] == self._ranges[node] for p in trail)
 
     def has_macro(self, node: Syntax) -> bool:
+        if any(part.spelling for part in node.walk()):
+            return True
         start, stop = self._ranges.get(node, (0, 0))
         return any(piece.macro for token in self._tokens[start:stop] for piece in token.trail)
 
@@ -106,8 +132,8 @@ class Alignment:
 
     def text(self, node: Syntax) -> str | None:
         """The node on one line, with macros that have no parentheses left as names."""
-        if node not in self._ranges:
-            return None
+        if node.spelling or node not in self._ranges:
+            return node.spelling or None
         start, stop = self._ranges[node]
         text, previous, at = "", "(", start
         while at < stop:
@@ -119,9 +145,16 @@ class Alignment:
                     break
                 if piece.macro and (start < begin or end < stop):
                     return None
-            text += word if word in _TIGHT_BEFORE or previous in _TIGHT_AFTER else f" {word}"
+            is_tight = word in _TIGHT_BEFORE or previous in _TIGHT_AFTER
+            if self._is_cxx and (word == "(" or ":" in (word, previous)):
+                is_tight |= previous.isidentifier() if word == "(" else self._is_at_scope(at)
+            text += word if is_tight else f" {word}"
             previous, at = word, after
         return text
+
+    def _is_at_scope(self, at: int) -> bool:
+        """Whether a `::` holds the token or the one before it."""
+        return "::" in "".join(self._words[max(0, at - 2) : at + 2])
 
     def _take(self, word: str | None = None) -> None:
         if self._at >= len(self._words) or word not in (None, self._words[self._at]):
@@ -167,6 +200,8 @@ class Alignment:
                 inner = node.children
             case "for":
                 self._for_header(node)
+            case "range":
+                self._range_header(node)
             case "while" | "switch" | "if":
                 self._test(node, node.kind, node.children[0])
                 inner = node.children[1:]
@@ -174,7 +209,7 @@ class Alignment:
                 self._punctuation(node, "do")
                 inner = node.children[:1]
             case "case" | "label":
-                self._at = self._find(":") + 1
+                self._at = self._colon() + 1
             case _:
                 self._simple(node, self._find(";"))
                 self._take(";")
@@ -207,6 +242,24 @@ class Alignment:
         if parts:
             raise MismatchError
 
+    def _range_header(self, loop: Syntax) -> None:
+        self._punctuation(loop, "for", "(")
+        start, stop = self._at, self._find(")")
+        if len(loop.children) == 3:
+            self._skip_to(self._colon() + 1)
+            self._whole(loop.children[1], stop)
+        self._ranges[loop.children[0]] = self._statements[loop.children[0]] = (start, stop)
+        self._at = stop
+        self._punctuation(loop, ")")
+
+    def _colon(self) -> int:
+        """The next that is not half of a `::`."""
+        words = self._words
+        for at in outermost(words, self._at, len(words) - 1):
+            if words[at] == ":" and ":" not in (words[at - 1], words[at + 1]):
+                return at
+        raise MismatchError
+
     def _simple(self, node: Syntax, stop: int) -> None:
         if node.kind == "declarations":
             self._declarations(node, stop)
@@ -227,6 +280,14 @@ class Alignment:
         ends = [at for at in outermost(words, self._at, stop) if words[at] == ","] + [stop]
         if any(child.kind != "variable" for child in node.children):
             self.problems[node] = "declares a type or a function"
+        elif self._is_cxx and _POSITIONAL.isdisjoint(words[self._at : stop]):
+            values = cxx.initializers(node.children, words, self._at, stop)
+            if values is None:
+                self.problems[node] = "has a declaration that is not understood"
+            for value, start, end in values or ():
+                self._skip_to(start)
+                self._whole(value, end)
+            self._skip_to(stop)
         elif len(ends) != len(node.children) or not _POSITIONAL.isdisjoint(words[self._at : stop]):
             self.problems[node] = "has a declaration that is not understood"
         else:
@@ -256,9 +317,13 @@ class Alignment:
 
     def _expression(self, node: Syntax) -> None:
         start = self._at
-        for part in _shape(node):
+        for part in (self._is_cxx and cxx.shape(node)) or _shape(node):
             if isinstance(part, Syntax):
                 self._expression(part)
+            elif not isinstance(part, str):
+                if (stop := part(self._words, self._at)) is None:
+                    raise MismatchError
+                self._skip_to(stop)
             elif part:
                 self._take(part)
             else:

@@ -1,16 +1,20 @@
 """Makes one variable, with one set of axes, for all of a region's references to the same data."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hotloop.frontends.c import declarators
+from hotloop.frontends.c.cxx.containers import is_data, owns_elements
+from hotloop.frontends.c.cxx.views import Offset
 from hotloop.frontends.c.integers import Integers, Value
 from hotloop.frontends.c.paths import Element, Member, Path, Shape, UnreadableError
 from hotloop.frontends.c.syntax import PLACES, Syntax
 from hotloop.frontends.c.usage import consumer
 from hotloop.frontends.delinearize import Split, delinearize
+from hotloop.frontends.polynomial import Polynomial
 from hotloop.ir.index import Condition, Index
 from hotloop.ir.variables import Axis, Step, Storage, Variable
 
@@ -86,14 +90,17 @@ class Arrays:
                 self._accesses[node] = Access(symbols.scalar(path, value), length)
             return
         base, sources = self._base(path, elements)
-        example = base.text
+        offsets: dict[int, Offset] = {}
         axes: list[Axis] = []
         columns: list[list[_Subscripts]] = []
         for at, following in zip(elements, [*elements[1:], None], strict=False):
             members = path.steps[at + 1 : following]
-            member = "".join(f".{step.field.name}" for step in members if isinstance(step, Member))
+            fields = (step.field for step in members if isinstance(step, Member))
+            member = "".join(f".{field.name}" for field in fields if not is_data(field))
             step = Step.TABLE if following and _element(path, following).loads else Step.NESTED
-            extent = self._extent(path, at, example, base, sources, first=not axes)
+            first = {position: Offset("0") for position in offsets}
+            array = symbols.wording.words(path, at, first)
+            extent = self._extent(path, at, array and array.text, base, sources, first=not axes)
             nested = bool(axes) and axes[-1].step is Step.NESTED
             values = [
                 node.offsets[at]
@@ -101,17 +108,38 @@ class Arrays:
                 else self._integers.offset(_element(other, at).terms)
                 for node, other in group.items()
             ]
-            split, column = self._split(Axis(step, extent, member), values, nested=nested)
+            split, column, strides = self._split(Axis(step, extent, member), values, nested=nested)
+            parts = tuple((f"{{{len(axes) + n}}}", stride) for n, stride in enumerate(strides))
+            offsets[at] = Offset(parts[-1][0], parts)
             axes += split
             columns.append(column)
-            example += f"[0]{member}"
-        variable = replace(base, type=symbols.scalar_type(path, example), axes=tuple(axes))
+        variable = self._worded(replace(base, axes=tuple(axes)), path, offsets)
         variable = symbols.add(path.shape, variable, sources)
         for position, node in enumerate(group):
-            parts = [column[position] for column in columns]
-            subscripts = tuple(subscript for part in parts for subscript in part.indices)
-            facts = tuple(fact for part in parts for fact in part.facts)
+            own = [column[position] for column in columns]
+            subscripts = tuple(subscript for part in own for subscript in part.indices)
+            facts = tuple(fact for part in own for fact in part.facts)
             self._accesses[node] = Access(variable, length, subscripts, facts)
+
+    def _worded(self, variable: Variable, path: Path, offsets: Mapping[int, Offset]) -> Variable:
+        """With its type, and with a pattern unless its elements are written as in C."""
+        symbols = self._symbols
+        words = symbols.wording.words(path, len(path.steps), offsets)
+        if words is None:
+            return replace(variable, type=symbols.scalar_type(path, None), is_addressable=False)
+        plain = variable.text + "".join(
+            f"[{{{number}}}]{axis.member}"
+            for number, axis in enumerate(variable.axes)
+            if axis.step is not Step.FLAT
+        )
+        is_plain = not variable.axes or (words.text == plain and words.is_addressable)
+        return replace(
+            variable,
+            text=variable.text if is_plain else words.label or variable.text,
+            type=symbols.scalar_type(path, re.sub(r"\{\d+\}", "0", words.text)),
+            pattern="" if is_plain else words.text,
+            is_addressable=words.is_addressable,
+        )
 
     def _base(self, path: Path, elements: Sequence[int]) -> tuple[Variable, list[Variable]]:
         roles, symbols = self._roles, self._symbols
@@ -127,7 +155,12 @@ class Arrays:
             storage = Storage.OWN if first.storage is Storage.PRIVATE else first.storage
             is_table = bool(loads) and loads[-1] > elements[0]
             family = "" if is_table else symbols.base(plain, len(steps))[0].family
-            base = replace(base, storage=storage, family=family)
+            rows = [path.steps[at - 1] for at in loads if at > elements[0]]
+            is_own = is_table and all(
+                isinstance(s, Member) and owns_elements(s.field) for s in rows
+            )
+            base = replace(base, storage=storage, family=family, has_own_rows=is_own)
+        base = replace(base, origins=symbols.origins(path))
         inside = path.root in roles.inside
         live = bool(loads) or roles.is_live_after(path.root)
         live = live and not (elements and roles.is_scratch(path))
@@ -137,13 +170,13 @@ class Arrays:
         self,
         path: Path,
         at: int,
-        text: str,
+        text: str | None,
         base: Variable,
         sources: list[Variable],
         *,
         first: bool,
     ) -> Index | None:
-        """`text` names the array that step `at` enters."""
+        """`text` names the array that step `at` enters, unless it is private."""
         roles, symbols = self._roles, self._symbols
         container = _element(path, at).container
         behind_pointer = any(isinstance(step, Element) and step.loads for step in path.steps[:at])
@@ -164,15 +197,19 @@ class Arrays:
             if variable not in roles.inside:
                 scalar = symbols.scalar(Path(variable, (), variable.type, size), size.value)
                 return Index.of(scalar.key)
-        if path.root in roles.inside:
+        if container.count and (
+            text is None or (container.container and path.root in roles.inside)
+        ):
+            return Index.of(container.count)
+        if path.root in roles.inside or text is None:
             name = path.root.name
             raise UnreadableError(f"declares `{name}` with a size that is not a plain constant")
         return Index.of(symbols.length(text, container, base, sources).key)
 
     def _split(
         self, axis: Axis, values: Sequence[Value | None], *, nested: bool
-    ) -> tuple[list[Axis], list[_Subscripts]]:
-        """Turns one subscript of every reference into one or more axes."""
+    ) -> tuple[list[Axis], list[_Subscripts], list[Polynomial]]:
+        """Turns one subscript of every reference into one or more axes, each with a stride."""
         integers = self._integers
         polynomials = [value.polynomial if value else None for value in values]
         split = delinearize(polynomials, self._symbols.counters)
@@ -191,7 +228,10 @@ class Arrays:
                 column.append(_Subscripts(indices, value.facts))
             else:
                 column.append(_Subscripts((None,) * len(axes), ()))
-        return axes, column
+        strides = [Polynomial.of(1)]
+        for pitch in reversed(split.extents):
+            strides.insert(0, strides[0] * pitch)
+        return axes, column, strides
 
 
 def _whole(declaration: Syntax) -> Path:

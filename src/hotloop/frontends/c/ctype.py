@@ -1,10 +1,11 @@
 """C types, reduced to what the reader asks about them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
-from clang.cindex import Type, TypeKind
+from clang.cindex import CursorKind, Type, TypeKind
 
 from hotloop.frontends.c.libclang import unqualified_spelling
 from hotloop.ir.variables import ScalarType
@@ -16,11 +17,13 @@ _NAMES: dict[Kind, str] = {
     "unsigned": "BOOL CHAR_U UCHAR USHORT UINT ULONG ULONGLONG",
     "float": "FLOAT DOUBLE LONGDOUBLE FLOAT128",
     "complex": "COMPLEX",
-    "pointer": "POINTER",
+    "pointer": "POINTER LVALUEREFERENCE RVALUEREFERENCE",
     "array": "CONSTANTARRAY INCOMPLETEARRAY VARIABLEARRAY",
     "record": "RECORD",
 }
 _KINDS = {TypeKind[name].value: kind for kind, names in _NAMES.items() for name in names.split()}
+_REFERENCES = (TypeKind.LVALUEREFERENCE.value, TypeKind.RVALUEREFERENCE.value)
+_CONTAINERS = frozenset({"array", "vector", "valarray", "span", "unique_ptr"})
 _POINTER_SIZE = 8
 _INT_SIZE = 4
 
@@ -39,6 +42,37 @@ class CType:
     restrict: bool = False
     element: "CType | None" = None
     count: int | None = None
+    is_reference: bool = False
+    """A C++ reference counts as a constant pointer."""
+    container: str = ""
+    """Which of the C++ library's it is. `std::array` is an array, and the others are records."""
+    clang: Type | None = field(default=None, compare=False, repr=False)
+
+    def pointer(self, *, is_reference: bool = False) -> "CType":
+        mark = " &" if is_reference else " *"
+        return CType(
+            "pointer",
+            _POINTER_SIZE,
+            self.written + mark,
+            self.canonical + mark,
+            const=is_reference,
+            element=self,
+            is_reference=is_reference,
+        )
+
+    def constant(self, const: bool) -> "CType":
+        return _qualified(self, const, self.volatile)
+
+    @cached_property
+    def item(self) -> "CType | None":
+        """What a container holds. It is read on demand, since a class may hold its own kind."""
+        if not self.container or self.clang is None:
+            return None
+        item = read_type(self.clang.get_template_argument_type(0))
+        if self.container == "unique_ptr" and item.kind == "array" and not item.container:
+            return item.element
+        is_owned = self.container not in ("span", "unique_ptr")
+        return _qualified(item, True, item.volatile) if self.const and is_owned else item
 
     @property
     def is_integer(self) -> bool:
@@ -70,7 +104,7 @@ class CType:
         return self.element.innermost if self.element else self
 
     def as_parameter(self) -> "CType":
-        if self.kind != "array":
+        if self.kind != "array" or self.container:
             return self
         qualifiers = re.findall(r"\[([^\]]*)", self.written)[:1]
         words = set(" ".join(qualifiers).split())
@@ -101,7 +135,14 @@ def read_type(written: Type) -> CType:
     const = canonical.is_const_qualified()
     volatile = canonical.is_volatile_qualified() or plain._kind_id == TypeKind.ATOMIC.value
     element, count = None, None
-    if kind in ("pointer", "array"):
+    is_reference = canonical._kind_id in _REFERENCES
+    container = _container(canonical) if kind == "record" else ""
+    if container == "array":
+        kind, element = "array", read_type(written.get_template_argument_type(0))
+        const, volatile = const or element.const, volatile or element.volatile
+        element = _qualified(element, const, volatile)
+        count = canonical.get_size() // element.size if canonical.get_size() > 0 else None
+    elif kind in ("pointer", "array"):
         # The written type keeps the element's typedef, but may be a typedef itself.
         source = written if written._kind_id == canonical._kind_id else canonical
         if kind == "pointer":
@@ -113,15 +154,32 @@ def read_type(written: Type) -> CType:
             count = size if (size := canonical.get_array_size()) >= 0 else None
     return CType(
         kind,
-        -1 if kind == "other" else canonical.get_size(),
+        -1 if kind == "other" else _POINTER_SIZE if is_reference else canonical.get_size(),
         unqualified_spelling(written),
         unqualified_spelling(plain),
-        const,
+        const or is_reference,
         volatile,
         canonical.is_restrict_qualified(),
         element,
         count,
+        is_reference,
+        container,
+        written,
     )
+
+
+def _container(record: Type) -> str:
+    declaration = record.get_declaration()
+    name, scope = declaration.spelling, declaration.semantic_parent
+    if name not in _CONTAINERS or not declaration.location.is_in_system_header:
+        return ""
+    while scope.kind == CursorKind.NAMESPACE and scope.spelling.startswith("__"):
+        scope = scope.semantic_parent
+    item = record.get_template_argument_type(0)
+    # `vector<bool>` packs its elements, so that writing one changes its neighbours.
+    is_packed = name == "vector" and item.get_canonical().kind == TypeKind.BOOL
+    is_sized = name != "array" or item.get_size() > 0
+    return str(name) if scope.spelling == "std" and is_sized and not is_packed else ""
 
 
 def _qualified(type_: CType, const: bool, volatile: bool) -> CType:

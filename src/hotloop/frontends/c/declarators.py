@@ -4,6 +4,7 @@ from itertools import takewhile
 
 from hotloop.frontends.c import libclang
 from hotloop.frontends.c.ctype import CType
+from hotloop.frontends.c.cxx import spelling
 from hotloop.frontends.c.lexer import Token, closing
 from hotloop.frontends.c.syntax import Declared, Syntax
 from hotloop.frontends.c.usage import Usage
@@ -28,9 +29,24 @@ def _tokens_from(usage: Usage, declared: Declared, *, name: bool) -> list[Token]
 
 def type_words(usage: Usage, declared: Declared) -> str | None:
     """The words for the type that remains when all pointers and arrays are taken away."""
-    wanted = declared.type.innermost
-    tokens = takewhile(lambda t: t.kind == "word", _tokens_from(usage, declared, name=False))
-    words = [token.text for token in tokens if token.text not in _NOT_TYPE]
+    if declared.is_implied:
+        return "long" if declared.type.is_integer and declared.kind == "variable" else None
+    written = [token.text for token in _tokens_from(usage, declared, name=False)]
+    if not usage.unit.is_cxx:
+        return _leading_type(usage, written, declared.type.innermost)
+    written, wanted = spelling.number_words(written), spelling.numbers_of(declared.type)
+    if written[:1] in ([], ["auto"]):
+        return None
+    words = _leading_type(usage, written, wanted)
+    if words and (
+        written[0] in _KEYWORDS or spelling.means_the_same(usage, declared, words, wanted)
+    ):
+        return words
+    return spelling.qualified_words(usage, declared, written)
+
+
+def _leading_type(usage: Usage, written: list[str], wanted: CType) -> str | None:
+    words = [word for word in takewhile(str.isidentifier, written) if word not in _NOT_TYPE]
     keywords = list(takewhile(_KEYWORDS.__contains__, words))
     if keywords:
         # A macro after the keywords could add to the type, as `complex` does.
@@ -68,6 +84,8 @@ def pointer_spelling(usage: Usage, pointer: Declared, *, inside: bool) -> str | 
     while element := (levels[-1] if levels else pointer.type).element:
         levels.append(element)
     *between, base = levels
+    if usage.unit.is_cxx and (pointer.type.is_reference or not words or not base.is_arithmetic):
+        return spelling.pointer_words(pointer.type, None if between else words)
     prefix = f"const {words}" if base.const else words
     if words and all(level.kind == "pointer" for level in between):
         stars = "".join("*const " if level.const else "*" for level in reversed(between))

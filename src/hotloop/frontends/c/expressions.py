@@ -83,6 +83,8 @@ class Expressions:
                 raise UnreadableError(f"takes the address of `{node.declared.name}`")
             case kind if kind in PLACES:
                 return self._reference(node, facts)
+        if node.objection:
+            raise UnreadableError(node.objection)
         if any(child.kind == "block" for part in node.walk() for child in part.children):
             raise UnreadableError("has a statement inside an expression")
         raise UnreadableError(f"has an expression that is not understood: `{self._text(node)}`")
@@ -192,6 +194,10 @@ class Expressions:
                 raise UnreadableError(f"uses the pointer `{node.declared.name}` as a value")
             return self._temporary(node, facts)
         if node.kind == "name" and node.declared in roles.counters:
+            if node.declared.is_implied:  # A range-for gets its subscript after the range.
+                end = self._alignment.cover(node).end
+                after = roles.usage.function.text.span(end, end)
+                return Reference(self._symbols.local(node.declared), span=after, is_implied=True)
             return Reference(self._symbols.local(node.declared), span=span, name_span=span)
         path = roles.path(node)
         if path.type.kind == "array":

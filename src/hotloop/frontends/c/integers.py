@@ -6,7 +6,7 @@ from typing import Literal
 
 from hotloop.frontends.c.ctype import CType
 from hotloop.frontends.c.paths import UnreadableError
-from hotloop.frontends.c.symbols import Symbols
+from hotloop.frontends.c.symbols import SMALL_CONSTANT, Symbols
 from hotloop.frontends.c.syntax import PLACES, Syntax
 from hotloop.frontends.polynomial import Polynomial, without
 from hotloop.ir.index import (
@@ -20,9 +20,8 @@ from hotloop.ir.index import (
     extreme,
     negation,
 )
+from hotloop.ir.variables import Role
 
-SMALL_CONSTANT = 8
-"""Macros up to this size are offsets and field counts, which help more as numbers."""
 MAX_TERMS = 64
 WIDE = 8
 """No loop gets near the upper limit of a type of this many bytes."""
@@ -148,7 +147,11 @@ class Integers:
             case "conditional":
                 return self._extreme(node) or self._chosen(node)
             case kind if kind in PLACES and (path := roles.symbol_path(node)):
-                return Value(Polynomial.of(self.symbols.scalar(path, node.value).key))
+                symbol = self.symbols.scalar(path, node.value)
+                if symbol.role is Role.SYMBOL:
+                    return Value(Polynomial.of(symbol.key))
+                # A constant of a class that cannot be named here.
+                return None if node.value is None else Value(Polynomial.of(node.value))
         return None
 
     def _converted(self, node: Syntax) -> Value | None:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from hotloop.frontends.c import libclang
+from hotloop.frontends.c.cxx import scopes
 from hotloop.frontends.c.lexer import FileText, Token, directive_words
+from hotloop.frontends.c.origins import cursors
 from hotloop.frontends.c.syntax import LOOPS, Syntax
 from hotloop.frontends.c.unit import Function, Unit
+from hotloop.ir.dialect import Dialect, Language
 from hotloop.ir.outline import FunctionOutline, LoopOutline
 
-_ENDS_IN_STATEMENT = frozenset({"for", "while", "if", "switch", "case", "label"})
+_ENDS_IN_STATEMENT = frozenset({"for", "range", "while", "if", "switch", "case", "label"})
 _ABOUT_NEXT_FUNCTION = (["pragma", "omp", "declare"], ["pragma", "acc", "routine"])
 
 
@@ -31,9 +34,10 @@ def outline(
                 syntax_of.setdefault(loop, node)
                 yield loop
 
-    brace = function.body.offset
-    callees = (node.callee for node in function.body.walk() if node.kind == "call")
-    preamble = _preamble(text, function.start)
+    body = function.written.children[-1]
+    brace = body.offset
+    callees = (cursors.referenced(node.cursor) for node in body.walk() if node.kind == "call")
+    preamble = _preamble(text, function.outermost)
     if preamble is None:
         preamble = text.start if earlier_preamble is None else earlier_preamble
     found = FunctionOutline(
@@ -43,8 +47,13 @@ def outline(
         text.line(function.end - 1),
         brace + 1 if text.file.data[brace : brace + 1] == b"{" else None,
         preamble,
-        tuple(loops(function.body)),
-        frozenset(callee.name for callee in callees if callee),
+        tuple(loops(body)),
+        frozenset(
+            scopes.title(callee)
+            for callee in callees
+            if callee is not None and cursors.kind(callee) in cursors.FUNCTIONS
+        ),
+        Dialect(Language.CXX if unit.is_cxx else Language.C),
     )
     return found, syntax_of
 

@@ -70,7 +70,12 @@ def pointee(node: Syntax, definitions: Mapping[Syntax, Syntax]) -> Path:
     """What a pointer expression points to."""
     path = _pointee(node.bare, definitions)
     # Conversions, written or not, must keep the type; `void *` passes for no other.
-    if node.type.element is None or node.type.element.canonical != path.type.canonical:
+    # C++ converts a pointer to its base class unasked, and the object stays the same.
+    is_base = node.is_lowered and node.kind != "cast" and path.type.kind == "record"
+    if node.type.element is None or not (
+        node.type.element.canonical == path.type.canonical
+        or (is_base and node.type.element.kind == "record")
+    ):
         raise UnreadableError(f"reads `{path.root.name}` through a pointer of another type")
     if path.type.volatile or node.type.element.volatile:
         raise UnreadableError(f"uses the volatile or atomic memory behind `{path.root.name}`")
@@ -89,7 +94,7 @@ def _pointee(node: Syntax, definitions: Mapping[Syntax, Syntax]) -> Path:
         return _offset(node, 1 if node.operator == "+" else -1, definitions)
     elif node.kind == "address":
         target = place(node.children[0], definitions)
-        if target.steps and isinstance(target.steps[-1], Element):
+        if node.type.is_reference or (target.steps and isinstance(target.steps[-1], Element)):
             return target
         raise UnreadableError(f"takes an address in `{target.root.name}`")
     elif node.kind == "cast" and len(node.children) == 1 and node.children[0].type.is_address:
@@ -104,7 +109,7 @@ def _offset(node: Syntax, sign: int, definitions: Mapping[Syntax, Syntax]) -> Pa
     if amount.type.is_address:
         base, amount = amount, base
     path = pointee(base, definitions)
-    last = path.steps[-1]
+    last = path.steps[-1] if path.steps else None
     if not isinstance(last, Element) or not amount.type.is_integer:
         raise UnreadableError("reaches memory through a computed address")
     moved = replace(last, terms=(*last.terms, (sign, amount)))

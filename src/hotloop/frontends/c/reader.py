@@ -1,10 +1,17 @@
-"""Reads the C files of a whole program."""
+"""Reads the C and C++ files of a whole program, each only when it is needed."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from hotloop.frontends.c.source import CSource, parse
+from hotloop.frontends.c.callees.catalog import Callees
+from hotloop.frontends.c.cxx.templates import merged
+from hotloop.frontends.c.includes import Includes
+from hotloop.frontends.c.origins import Origins
+from hotloop.frontends.c.source import CSource, Place, parse, place_of
+from hotloop.frontends.c.syntax import Declared
+from hotloop.frontends.c.unit import Function, Unit
 from hotloop.ir.dialect import Language
 from hotloop.ir.nest import Nest
 from hotloop.ir.outline import FunctionOutline, LoopOutline
@@ -15,52 +22,141 @@ from hotloop.toolchain.compilation import Compilation
 
 
 class CReader:
+    """With `is_whole`, these compilations are all of the program but for its libraries."""
+
     def __init__(
         self, root: Path, compilations: Sequence[Compilation], *, is_whole: bool = True
     ) -> None:
         self.notes: list[str] = []
         self._root = root
-        self._compilations = [one for one in compilations if one.language is Language.C]
+        self._is_whole = is_whole
+        self._compilations = [one for one in compilations if one.language is not Language.FORTRAN]
+        self._includes = Includes(root)
+        self._callees = Callees()
+        self._sources: dict[Compilation, CSource | None] = {}
+        self._outlines: dict[Place, FunctionOutline] = {}
 
     @cached_property
-    def _sources(self) -> list[CSource]:
-        found = []
-        for one in self._compilations:
-            include = one.compiler.builtin_include
-            source = parse(one.source, one.flags, self._root, builtin_include=include)
-            if isinstance(source, Refusal):
-                self.notes.append(
-                    f"{one.source} could not be read, so it was left alone: {source.reason}"
-                )
-            else:
-                found.append(source)
-        return found
-
-    @property
     def uses_openmp(self) -> bool:
-        return any(source.uses_openmp for source in self._sources) or bool(self.notes)
-
-    @property
-    def _functions(self) -> list[FunctionOutline]:
-        every = (function for source in self._sources for function in source.functions)
-        return list({(one.file.path, one.span): one for one in every}.values())
+        texts = (text for one in self._compilations for text in self._includes.of(one).values())
+        unsure = (self._source(o) for o in self._compilations if not self._includes.is_complete(o))
+        return any(text.uses_openmp for text in texts) or any(
+            source is None or source.uses_openmp for source in unsure
+        )
 
     def functions_in(self, path: Path) -> Sequence[FunctionOutline]:
-        return [function for function in self._functions if function.file.path == path]
+        """A header is read through the files that are parsed already, if any includes it."""
+        includers = self._including(path)
+        for some in (includers, *([one] for one in includers)):
+            parsed = (self._sources.get(o) if some is includers else self._source(o) for o in some)
+            every = (one for source in parsed if source for one in source.functions)
+            if found := self._distinct(one for one in every if one.file.path == path):
+                return found
+        return []
 
     def named(self, name: str) -> Sequence[FunctionOutline]:
-        return [function for function in self._functions if function.name == name]
+        """`relax` also finds `grid::Solver::relax`, unless a function has just that name."""
+        if any(source and source.is_library_name(name) for source in self._sources.values()):
+            everywhere = []
+        else:
+            everywhere = self._compilations  # A macro may write the name.
+        for compilations in (self._defining(name.rpartition("::")[2]), everywhere):
+            every = [one for source in self._parsed(compilations) for one in source.functions]
+            found = [one for one in every if one.name == name] or [
+                one for one in every if one.name.endswith(f"::{name}")
+            ]
+            if found:
+                return self._distinct(iter(found))
+        return []
 
     def read(
         self, function: FunctionOutline, loops: Sequence[LoopOutline], whole_program: bool = False
     ) -> Nest | Refusal:
-        first, *others = (s.read(function, loops) for s in self._sources if function in s.functions)
-        if any(other.body != first.body for other in others):
-            return Refusal("it means different things in the files that include it", first.span.line)
-        return first
+        origins = self._origins if whole_program else None
+        sources = self._using(function)
+        return merged([one for s in sources for one in s.readings(function, loops, origins)])
 
     def procedure(self, function: FunctionOutline) -> Procedure:
-        return next(one for one in self._sources if function in one.functions).procedure(function)
+        return self._using(function)[0].procedure(function)
 
     def adjustments(self, functions: Sequence[FunctionOutline]) -> list[Adjustment]:
-        return []
+        found = []
+        for function in functions:
+            first, *others = (source.adjustments(function) for source in self._using(function))
+            found += [one for one in first if all(one in other for other in others)]
+        return found
+
+    def _using(self, function: FunctionOutline) -> list[CSource]:
+        """The units that have it; for a template, those that instantiate it, if any does."""
+        sources = [s for s in self._parsed(self._including(function.file.path)) if s.has(function)]
+        return [source for source in sources if source.has_body(function)] or sources
+
+    def _distinct(self, functions: Iterator[FunctionOutline]) -> list[FunctionOutline]:
+        """Each function of a header keeps the outline from the first unit that gave one."""
+        keys = {place_of(one): one for one in functions}
+        return [self._outlines.setdefault(key, one) for key, one in keys.items()]
+
+    def _including(self, path: Path) -> list[Compilation]:
+        real = Path(os.path.realpath(self._root / path))
+        includes = self._includes
+        return [
+            one
+            for one in self._compilations
+            if real in includes.of(one) or not (path.is_absolute() or includes.is_complete(one))
+        ]
+
+    def _defining(self, name: str) -> list[Compilation]:
+        """One compilation for each file that may hold a definition."""
+        found: dict[Path, Compilation] = {}
+        for one in sorted(self._compilations, key=lambda one: one not in self._sources):
+            for path, text in self._includes.of(one).items():
+                if path not in found and text.may_define(name):
+                    found[path] = one
+        return list(dict.fromkeys(found.values()))
+
+    def _definition(self, callee: Declared) -> tuple[Unit, Function] | None:
+        """None where a project builds several programs, each with its own function of the name."""
+        symbol = callee.cursor.mangled_name
+        holders = [
+            one
+            for one in self._compilations
+            if any(text.may_define(callee.name) for text in self._includes.of(one).values())
+        ]
+        found = [
+            (source.unit, function)
+            for source in self._parsed(holders)
+            for declared, function in source.unit.functions.items()
+            if declared.name == callee.name and source.unit.exports(declared, symbol)
+        ]
+        is_sure = len(found) == 1 and all(self._sources[one] for one in holders)
+        return found[0] if is_sure else None
+
+    @cached_property
+    def _origins(self) -> Origins:
+        sources = self._parsed(self._compilations)
+        is_whole = self._is_whole and len(sources) == len(self._compilations)
+        return Origins([source.unit.parsed for source in sources], is_whole)
+
+    def _parsed(self, compilations: Sequence[Compilation]) -> list[CSource]:
+        return [source for one in compilations if (source := self._source(one))]
+
+    def _source(self, compilation: Compilation) -> CSource | None:
+        if compilation not in self._sources:
+            found = parse(
+                compilation.source,
+                compilation.flags,
+                self._root,
+                builtin_include=compilation.compiler.builtin_include,
+                folder=compilation.folder,
+                language=compilation.language,
+                callees=self._callees,
+            )
+            if isinstance(found, Refusal):
+                self.notes.append(
+                    f"{compilation.source} could not be read, so it was left alone: {found.reason}"
+                )
+                self._sources[compilation] = None
+            else:
+                found.unit.elsewhere = self._definition
+                self._sources[compilation] = found
+        return self._sources[compilation]

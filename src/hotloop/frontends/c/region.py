@@ -7,6 +7,7 @@ from hotloop.frontends.c.alignment import Alignment, MismatchError
 from hotloop.frontends.c.directives import span_with_pragmas, with_directives
 from hotloop.frontends.c.macros import Expander, ExpansionError
 from hotloop.frontends.c.obstacles import obstacles
+from hotloop.frontends.c.origins import Origins
 from hotloop.frontends.c.roles import Roles
 from hotloop.frontends.c.statements import Statements
 from hotloop.frontends.c.symbols import Symbols
@@ -29,7 +30,9 @@ from hotloop.ir.source import Span
 from hotloop.ir.variables import Storage
 
 
-def read_region(usage: Usage, loops: Sequence[Syntax], span: Span) -> Nest:
+def read_region(
+    usage: Usage, loops: Sequence[Syntax], span: Span, origins: Origins | None = None
+) -> Nest:
     unit, function = usage.unit, usage.function
     text = function.text
     whole = span_with_pragmas(usage, loops[0], span)
@@ -48,7 +51,7 @@ def read_region(usage: Usage, loops: Sequence[Syntax], span: Span) -> Nest:
         reason = f"is in a function that clang cannot parse: {error}"
     else:
         try:
-            return _read(empty, usage, loops, span)
+            return _read(empty, usage, loops, span, origins)
         except ExpansionError:
             reason = "uses macros in a way that is too hard to follow"
         except MismatchError:
@@ -65,7 +68,9 @@ def _mismatch_reason(usage: Usage, loop: Syntax) -> str:
     return "has text that cannot be matched with its statements"
 
 
-def _read(nest: Nest, usage: Usage, loops: Sequence[Syntax], span: Span) -> Nest:
+def _read(
+    nest: Nest, usage: Usage, loops: Sequence[Syntax], span: Span, origins: Origins | None
+) -> Nest:
     function = usage.function
     text = function.text
     expander = Expander(usage.unit.macros, function.file)
@@ -77,7 +82,7 @@ def _read(nest: Nest, usage: Usage, loops: Sequence[Syntax], span: Span) -> Nest
     not_temporary: frozenset[Declared] = frozenset()
     while True:
         roles = Roles(usage, alignment, loops, not_temporary)
-        statements = Statements(roles)
+        statements = Statements(roles, origins)
         body = tuple(node for loop in loops for node in statements.read(loop))
         # A definition may be dropped only if every use of it is in the IR to bring it back.
         lost = roles.temporaries.definitions.keys() - statements.expressions.resolved

@@ -17,7 +17,7 @@ from hotloop.frontends.c.temporaries import Temporaries, find_temporaries
 from hotloop.frontends.c.usage import Usage, Use, is_constant_reference, use_of
 
 _OPERATIONS = frozenset({"paren", "implicit", "cast", "unary", "binary", "conditional"})
-_UNREAD = frozenset({"other", "sizeof", "list", "return", "goto", "asm"})
+_UNREAD = frozenset({"other", "sizeof", "list", "goto", "asm"})
 
 
 class Roles:

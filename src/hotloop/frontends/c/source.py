@@ -1,78 +1,149 @@
-"""Parses a C file once, and reads nests from it on request."""
+"""Parses a C or C++ file once, and reads nests from it on request."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
-from clang.cindex import Config, Diagnostic, TranslationUnit, TranslationUnitLoadError
+from clang.cindex import Config, Cursor, Diagnostic, TranslationUnit, TranslationUnitLoadError
 
+from hotloop.frontends.c.allocations import hoisted
 from hotloop.frontends.c.callees.catalog import Callees
+from hotloop.frontends.c.cxx import scopes
+from hotloop.frontends.c.cxx.templates import merged
 from hotloop.frontends.c.flags import read_flags
+from hotloop.frontends.c.includes import Text
+from hotloop.frontends.c.origins import Origins
 from hotloop.frontends.c.outline import outline
 from hotloop.frontends.c.procedure import describe_procedure
 from hotloop.frontends.c.region import read_region
 from hotloop.frontends.c.syntax import Syntax
-from hotloop.frontends.c.unit import Unit, describe
-from hotloop.ir.nest import Nest
+from hotloop.frontends.c.unit import Function, Unit, describe
+from hotloop.ir.dialect import Language
+from hotloop.ir.nest import Nest, Opaque
 from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.procedure import Procedure
+from hotloop.ir.replacement import Adjustment
 from hotloop.ir.source import Refusal, Span
+
+Place: TypeAlias = tuple[Path, int, str]
+
+
+def place_of(function: FunctionOutline) -> Place:
+    """The same in all units and instantiations. One macro may write several functions."""
+    return function.file.path, function.span.end, function.name
+
+
+class _Definition(NamedTuple):
+    function: Function
+    outline: FunctionOutline
+    loops: dict[LoopOutline, Syntax]
 
 
 class CSource:
     """One translation unit."""
 
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
-        self._callees = Callees()
-        self._loops: dict[str, dict[LoopOutline, Syntax]] = {}
-        outlines = []
+    def __init__(self, unit: Unit, callees: Callees) -> None:
+        self.unit = unit
+        self._callees = callees
+        self._definitions: dict[Place, list[_Definition]] = {}
         preambles: dict[int, int] = {}
-        for name, function in unit.functions.items():
-            found, self._loops[name] = outline(unit, function, preambles.get(function.file))
+        for function in unit.functions.values():
+            found, loops = outline(unit, function, preambles.get(function.file))
             preambles[function.file] = found.preamble_at
-            outlines.append(found)
-        self.functions: tuple[FunctionOutline, ...] = tuple(outlines)
+            definition = _Definition(function, found, loops)
+            self._definitions.setdefault(place_of(found), []).append(definition)
+        self.functions = tuple(map(_common_outline, self._definitions.values()))
         """Those defined in the file and in the user's own headers."""
 
     @cached_property
     def uses_openmp(self) -> bool:
         """Whether `-fopenmp` could change the program, judging by inactive text as well."""
-        unit = self._unit
-        words = [token.text for text in unit.user_texts for token in text.tokens]
-        return any(
-            line[:2] == ["pragma", "omp"]
-            or "_OPENMP" in line
-            or ("_Pragma" in line and any(word.strip('" ').split()[:1] == ["omp"] for word in line))
-            or (line[:1] == ["define"] and "omp" in line)
-            for line in [*unit.directives, words]
-        )
+        return any(Text(text.file.data).uses_openmp for text in self.unit.user_texts)
+
+    def has(self, function: FunctionOutline) -> bool:
+        return place_of(function) in self._definitions
+
+    def has_body(self, function: FunctionOutline) -> bool:
+        """Not so for a template that this unit does not instantiate."""
+        return not scopes.is_pattern(self._bodies(function)[0].function.written.cursor)
+
+    def is_library_name(self, name: str) -> bool:
+        return name in self.unit.library_names or name.startswith(("std::", "__"))
 
     def read(self, function: FunctionOutline, loops: Sequence[LoopOutline]) -> Nest:
         """Reads one loop at any depth, or several that directly follow each other."""
-        name = function.name
-        usage = self._callees.usage(self._unit, self._unit.functions[name])
+        readings = self.readings(function, loops, None)
+        nest = merged(readings)
+        return readings[0][0] if isinstance(nest, Refusal) else nest
+
+    def readings(
+        self, function: FunctionOutline, loops: Sequence[LoopOutline], origins: Origins | None
+    ) -> list[tuple[Nest, Cursor]]:
+        """One for each instantiation, with the function that it was read in."""
         span = Span(loops[0].span.start, loops[-1].span.end, loops[0].span.line)
-        nodes = [self._loops[name][loop] for loop in loops]
-        return read_region(usage, nodes, span)
+        bodies = self._bodies(function)
+        found = []
+        for one in bodies if self.has_body(function) else ():
+            if all(loop in one.loops for loop in loops):
+                usage = self._callees.usage(self.unit, one.function)
+                lowered = {node.written: node for node in one.function.syntax.walk()}
+                nodes = [lowered.get(one.loops[loop], one.loops[loop]) for loop in loops]
+                nest = read_region(usage, nodes, span, origins)
+                found.append((replace(nest, dialect=function.dialect), one.function.written.cursor))
+        if found:
+            return found
+        reason = "is in a template of which no instantiation with this loop is in sight"
+        nest = Nest(function.file, function.name, span, (Opaque(span, reason),), {})
+        return [(replace(nest, dialect=function.dialect), bodies[0].function.written.cursor)]
 
     def procedure(self, function: FunctionOutline) -> Procedure:
-        own = self._unit.functions[function.name]
-        usage, span = self._callees.usage(self._unit, own), own.text.span(own.body.offset, own.end)
-        return describe_procedure(usage, lambda: read_region(usage, [own.body], span))
+        found = self._bodies(function)[0].function
+        usage = self._callees.usage(self.unit, found)
+        span = found.text.span(found.body.offset, found.end)
+        return describe_procedure(usage, lambda: read_region(usage, [found.body], span))
+
+    def adjustments(self, function: FunctionOutline) -> list[Adjustment]:
+        return hoisted(self.unit, self._bodies(function)[0].function)
+
+    def _bodies(self, function: FunctionOutline) -> list[_Definition]:
+        """A template itself comes first among its definitions, and counts only if it is alone."""
+        first, *instantiations = self._definitions[place_of(function)]
+        return instantiations or [first]
+
+
+def _common_outline(definitions: Sequence[_Definition]) -> FunctionOutline:
+    """A template's calls are known only in its instantiations."""
+    callees = frozenset().union(*(one.outline.callees for one in definitions))
+    return replace(definitions[0].outline, callees=callees)
 
 
 def parse(
-    path: Path, flags: Sequence[str], root: Path, *, builtin_include: Path | None = None
+    path: Path,
+    flags: Sequence[str],
+    root: Path,
+    *,
+    builtin_include: Path | None = None,
+    folder: Path | None = None,
+    language: Language = Language.C,
+    callees: Callees | None = None,
 ) -> CSource | Refusal:
-    """`flags` are the user's own; `builtin_include` is their compiler's private header folder."""
+    """`flags` are the user's own, given in `folder`; `builtin_include` is their compiler's."""
     root = Path(os.path.realpath(root))
     if not os.access(root / path, os.R_OK) or not (root / path).is_file():
         return Refusal(f"{path} cannot be read", 0)
-    chosen = read_flags(flags, root)
+    chosen = read_flags(flags, folder or root)
+    is_cxx = language is Language.CXX
     # Warnings are off because clang rejects by default much that gcc only warns about.
-    arguments = ["-x", "c", "-Wno-everything", "-ferror-limit=0", *chosen.arguments]
+    arguments = [
+        "-x",
+        "c++" if is_cxx else "c",
+        "-Wno-everything",
+        "-ferror-limit=0",
+        *chosen.arguments,
+    ]
     # Without an -isystem of ours, the bindings add their C++ library, which has its own math.h.
     arguments += ["-isystem", f"{Config.resource_dir}/include"]
     if builtin_include:
@@ -89,7 +160,7 @@ def parse(
                 location.line if here else 0,
                 "pass the -I and -D flags that the file is built with",
             )
-    return CSource(Unit(parsed, chosen, root))
+    return CSource(Unit(parsed, chosen, root, is_cxx), callees or Callees())
 
 
 def _load(path: Path, arguments: list[str]) -> TranslationUnit | None:

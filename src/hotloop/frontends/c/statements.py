@@ -9,6 +9,7 @@ from hotloop.frontends.c.arrays import Arrays
 from hotloop.frontends.c.counting import read_counting
 from hotloop.frontends.c.expressions import Expressions
 from hotloop.frontends.c.integers import Integers, distinct
+from hotloop.frontends.c.origins import Origins
 from hotloop.frontends.c.paths import UnreadableError
 from hotloop.frontends.c.roles import Roles
 from hotloop.frontends.c.symbols import Symbols
@@ -29,6 +30,7 @@ from hotloop.ir.source import Span
 from hotloop.ir.variables import ScalarType, Variable
 
 _INT = ScalarType("signed", 4, "int")
+_ENDINGS = frozenset({"exit", "_Exit", "_exit", "quick_exit", "abort", "terminate", "MPI_Abort"})
 _REASONS = {
     "goto": "has a `goto`",
     "asm": "has inline assembly",
@@ -39,10 +41,10 @@ _REASONS = {
 
 
 class Statements:
-    def __init__(self, roles: Roles) -> None:
+    def __init__(self, roles: Roles, origins: Origins | None = None) -> None:
         self._roles = roles
         self._alignment = roles.alignment
-        self.symbols = Symbols(roles)
+        self.symbols = Symbols(roles, origins)
         self._integers = Integers(self.symbols)
         # Subscripts are read for the whole region at once, and need the counters' ranges.
         self._countings = {
@@ -127,9 +129,24 @@ class Statements:
                 return (Opaque(span, _REASONS[node.kind]),)
             case kind if kind in LOOPS:
                 return (self._loop(node, span),)
+            case "call" if self._ends_program(node):
+                return (Jump(span, "stop"),)
         facts: list[Condition] = []
         expression = self.expressions.read(node, facts)
         return (Statement(span, expression, distinct(facts)),)
+
+    def _ends_program(self, call: Syntax) -> bool:
+        """Its arguments have no place in the IR, so they must read nothing that may move."""
+        callee, unit = call.callee, self._roles.usage.unit
+        if callee is None or callee.name not in _ENDINGS or callee in unit.functions:
+            return False
+        parts = [part for argument in call.children[1:] for part in argument.walk()]
+        is_fixed = all(
+            part.kind not in ("call", "assign", "step", "other")
+            and (part.variable is None or not self._roles.changes(part.variable))
+            for part in parts
+        )
+        return is_fixed and (unit.is_library_function(callee) or callee.name == "MPI_Abort")
 
     def _drop(self, definition: Syntax) -> None:
         """Reads it even if nothing uses it, to account for the temporaries that it mentions."""

@@ -7,19 +7,32 @@ from math import prod
 
 from hotloop.frontends.c import declarators
 from hotloop.frontends.c.ctype import CType
+from hotloop.frontends.c.cxx import spelling
+from hotloop.frontends.c.cxx.containers import owns_elements
+from hotloop.frontends.c.cxx.views import Offset
+from hotloop.frontends.c.cxx.wording import Wording
+from hotloop.frontends.c.origins import Origins
 from hotloop.frontends.c.paths import Element, Member, Path, UnreadableError
+from hotloop.frontends.c.provenance import origins_of
 from hotloop.frontends.c.roles import Roles
 from hotloop.frontends.c.syntax import PLACES, Declared, Syntax
 from hotloop.frontends.polynomial import Monomial
 from hotloop.ir.variables import Role, ScalarType, Storage, Variable
 
+SMALL_CONSTANT = 8
+"""Macros up to this size are offsets and field counts, which help more as numbers."""
+
 _LONG = ScalarType("signed", 8, "long")
+_OF_ELEMENTS = {Storage.PRIVATE: Storage.OWN, Storage.OWN: Storage.OWN}
+"""The storage of a vector's elements, by that of the vector."""
 _PRIMARY = PLACES | {"paren", "literal"}
 
 
 class Symbols:
-    def __init__(self, roles: Roles) -> None:
+    def __init__(self, roles: Roles, origins: Origins | None = None) -> None:
         self.roles = roles
+        self.wording = Wording(roles.usage, self._known)
+        self._origins = origins
         self.variables: dict[str, Variable] = {}
         self.loaded_from: dict[str, tuple[Variable, ...]] = {}
         """For each key, the scalars in memory that its text reads."""
@@ -37,6 +50,17 @@ class Symbols:
             self.variables[key] = replace(variable, key=key)
             self.loaded_from[key] = tuple(loaded_from)
         return self.variables[self._keys[identity]]
+
+    def _known(self, identity: str) -> tuple[str, str] | None:
+        """Small constants stand in subscripts as numbers."""
+        symbol = self.variables.get(self._keys.get(identity, ""))
+        if symbol is None or symbol.role is not Role.SYMBOL:
+            return None
+        is_small = symbol.value is not None and abs(symbol.value) <= SMALL_CONSTANT
+        return None if is_small else (symbol.key, symbol.text)
+
+    def origins(self, path: Path) -> frozenset[str] | None:
+        return self._origins and origins_of(self._origins, self.roles.usage, path)
 
     def local(self, declared: Declared) -> Variable:
         """A counter or a temporary."""
@@ -62,13 +86,19 @@ class Symbols:
         )
         return self.add(declared, variable)
 
-    def scalar_type(self, path: Path, example: str) -> ScalarType:
+    def scalar_type(self, path: Path, example: str | None) -> ScalarType:
         """`example` is an expression of the type, for where the user's words cannot be had."""
         fields = [step.field for step in path.steps if isinstance(step, Member)]
-        declared = fields[-1] if fields else path.root
+        is_length = bool(fields) and fields[-1].is_implied and fields[-1].type.is_integer
+        declared = next((one for one in reversed(fields) if not one.is_implied), path.root)
         words = None
-        if path.type.is_arithmetic:
+        if path.type.is_arithmetic and not is_length:
             words = declarators.type_words(self.roles.usage, declared)
+        if self.roles.usage.unit.is_cxx:
+            is_inside = path.root in self.roles.inside or is_length
+            return path.type.scalar(
+                words or spelling.deduced(path.type, None if is_inside else example)
+            )
         if words is None and path.root in self.roles.inside:
             words = path.type.written
         return path.type.scalar(words or f"__typeof__((void)0, {example})")
@@ -76,29 +106,51 @@ class Symbols:
     def scalar(self, path: Path, value: int | None = None) -> Variable:
         """An integer or a pointer that the region does not assign."""
         base, pointers = self.base(path, len(path.steps))
-        role = Role.SYMBOL if path.type.is_integer else Role.DATA
-        type_ = self.scalar_type(path, base.text)
+        offsets = self.offsets(path, len(path.steps))
+        identity = self.wording.identity(path, len(path.steps), offsets)
+        is_named = self.wording.words(path, len(path.steps), offsets) is not None
+        if not is_named and path.type.is_integer and (stride := self.wording.stride(path)):
+            text, elements = stride
+            needed = self.base(elements, len(elements.steps) - 1)[0].hazards | self._hazard(
+                elements
+            )
+            base, is_named = replace(base, text=text, hazards=base.hazards | needed), True
+        role = Role.SYMBOL if path.type.is_integer and is_named else Role.DATA
+        type_ = self.scalar_type(path, base.text if is_named else None)
+        base = replace(base, origins=self.origins(path))
         terms = (term for s in path.steps if isinstance(s, Element) for _, term in s.terms)
         hazards, sources = self._inputs(terms)
         variable = replace(base, type=type_, role=role, hazards=base.hazards | hazards, value=value)
-        variable = self.add(base.text, variable)
+        variable = self.add(identity, variable)
         self.loaded_from[variable.key] = (*pointers, *sources, variable)
         return variable
+
+    def _hazard(self, element: Path) -> set[str]:
+        """The pointer that the last step follows, if it follows one."""
+        last, length = element.steps[-1], len(element.steps) - 1
+        if not (isinstance(last, Element) and last.loads):
+            return set()
+        return {self.wording.identity(element, length, self.offsets(element, length))}
+
+    def offsets(self, path: Path, length: int) -> dict[int, Offset]:
+        steps = enumerate(path.steps[:length])
+        return {
+            at: Offset(self._offset_text(s))
+            for at, s in steps
+            if isinstance(s, Element) and s.terms
+        }
 
     def base(self, path: Path, length: int) -> tuple[Variable, list[Variable]]:
         """Text, storage, family and hazards after some steps, and the pointers loaded so far."""
         usage, root = self.roles.usage, path.root
-        text, family, group = root.name, "", root.name
+        family, group = "", root.name
         private = root.type.const or usage.is_private(root)
         storage = Storage.PRIVATE if private else Storage.OWN
         hazards: set[str] = set()
         pointers: list[Variable] = []
-        dereferenced = ""
         for position, step in enumerate(path.steps[:length]):
             if isinstance(step, Member):
-                name = step.field.name
-                text = f"{dereferenced}->{name}" if dereferenced else f"{text}.{name}"
-                family, group, dereferenced = family or group, f"{group}.{name}", ""
+                family, group = family or group, f"{group}.{step.field.name}"
                 continue
             group += "[]"
             if step.loads:
@@ -106,21 +158,44 @@ class Symbols:
                     replace(path, steps=path.steps[:position], type=step.container)
                 )
                 pointers += self.loaded_from[pointer.key]
-                hazards.add(text)
-                family = ""
-                storage = Storage.POINTER if position else usage.storage_behind(root)
-            dereferenced = "" if step.terms else text
-            text = f"{text}[{self._offset_text(step)}]" if step.terms else f"(*{text})"
+                hazards |= self._hazard(replace(path, steps=path.steps[: position + 1]))
+                before = path.steps[position - 1] if position else None
+                if isinstance(before, Member) and owns_elements(before.field):
+                    storage = _OF_ELEMENTS.get(storage, Storage.POINTER)
+                else:
+                    family = ""
+                    storage = Storage.POINTER if position else usage.storage_behind(root)
+        offsets = self.offsets(path, length)
+        words = self.wording.words(path, length, offsets)
+        text = words.text if words else self.wording.identity(path, length, offsets)
         variable = Variable("", text, path.type.scalar(), storage=storage, family=family)
+        variable = replace(variable, is_addressable=words is not None and words.is_addressable)
         return replace(variable, hazards=frozenset(hazards)), pointers
 
     def _offset_text(self, step: Element) -> str:
-        texts = [(sign, self.roles.alignment.text(term)) for sign, term in step.terms]
+        texts = [(sign, self._text(term)) for sign, term in step.terms]
         if any(text is None for _, text in texts):
             raise UnreadableError("has a subscript that splits a macro")
         if len(texts) == 1 and texts[0][0] > 0:
             return str(texts[0][1])
         return " ".join(f"{'+' if sign > 0 else '-'} (long)({text})" for sign, text in texts)
+
+    def _text(self, node: Syntax) -> str | None:
+        """An accessor's own arithmetic has no text, but its arguments have."""
+        text = self.roles.alignment.text(node)
+        if text is not None or not node.is_lowered:
+            return text
+        if node.kind in ("implicit", "paren"):
+            return self._text(node.children[0])
+        if node.kind == "literal":
+            return None if node.value is None else str(node.value)
+        if node.kind in PLACES and (path := self.roles.symbol_path(node)):
+            symbol = self.scalar(path, node.value)
+            return symbol.text if symbol.role is Role.SYMBOL else None
+        sides = [self._text(side) for side in node.children]
+        if node.kind != "binary" or node.operator not in ("+", "-", "*") or None in sides:
+            return None
+        return f"({node.type.canonical})({sides[0]}) {node.operator} ({sides[1]})"
 
     def expression(self, node: Syntax) -> Variable | None:
         """A symbol for an invariant integer expression, such as `N` or `n / m`."""
@@ -137,7 +212,7 @@ class Symbols:
         hazards: frozenset[str] = frozenset(),
         sources: Iterable[Variable] = (),
     ) -> Variable:
-        text = text if node.kind in _PRIMARY else f"({text})"
+        text = text if node.kind in _PRIMARY or node.spelling else f"({text})"
         type_ = node.type.scalar()
         variable = Variable("", text, type_, Role.SYMBOL, hazards=hazards, value=node.value)
         return self.add(text, variable, sources)

@@ -17,9 +17,10 @@ from hotloop.frontends.c import libclang
 from hotloop.frontends.c.ctype import CType, read_type
 
 _NAMES = {
-    "function": "FUNCTION_DECL",
+    "function": "FUNCTION_DECL CXX_METHOD CONSTRUCTOR DESTRUCTOR CONVERSION_FUNCTION"
+    " FUNCTION_TEMPLATE",
     "variable": "VAR_DECL PARM_DECL",
-    "typedef": "TYPEDEF_DECL",
+    "typedef": "TYPEDEF_DECL TYPE_ALIAS_DECL",
     "field": "FIELD_DECL",
     "enumerator": "ENUM_CONSTANT_DECL",
     "block": "COMPOUND_STMT",
@@ -44,7 +45,8 @@ _NAMES = {
     "string": "STRING_LITERAL",
     "paren": "PAREN_EXPR",
     "implicit": "UNEXPOSED_EXPR",
-    "cast": "CSTYLE_CAST_EXPR",
+    "cast": "CSTYLE_CAST_EXPR CXX_STATIC_CAST_EXPR CXX_FUNCTIONAL_CAST_EXPR CXX_CONST_CAST_EXPR"
+    " CXX_REINTERPRET_CAST_EXPR",
     "unary": "UNARY_OPERATOR",
     "binary": "BINARY_OPERATOR COMPOUND_ASSIGNMENT_OPERATOR",
     "conditional": "CONDITIONAL_OPERATOR",
@@ -53,18 +55,30 @@ _NAMES = {
     "member": "MEMBER_REF_EXPR",
     "sizeof": "CXX_UNARY_EXPR",
     "list": "INIT_LIST_EXPR",
+    # These occur only in C++ as it is written; see `cxx.lowering`.
+    "range": "CXX_FOR_RANGE_STMT",
+    "this": "CXX_THIS_EXPR",
+    "lambda": "LAMBDA_EXPR",
 }
 _KINDS = {CursorKind[name].value: kind for kind, names in _NAMES.items() for name in names.split()}
 _UNARY_KINDS = {"&": "address", "*": "deref"} | dict.fromkeys(("x++", "x--", "++", "--"), "step")
 _ASSIGNMENTS = frozenset({"=", "*=", "/=", "%=", "+=", "-=", "<<=", ">>=", "&=", "^=", "|="})
 _ATTRIBUTES = range(CursorKind.UNEXPOSED_ATTR.value, CursorKind.PREPROCESSING_DIRECTIVE.value)
+_MENTIONS = frozenset(
+    CursorKind[f"{name}_REF"].value
+    for name in ("TYPE", "TEMPLATE", "NAMESPACE", "VARIABLE", "OVERLOADED_DECL")
+)
+_FUNCTIONS = frozenset(number for number, kind in _KINDS.items() if kind == "function")
 
-LOOPS = frozenset({"for", "while", "do"})
+LOOPS = frozenset({"for", "while", "do", "range"})
 PLACES = frozenset({"name", "subscript", "member", "deref"})
 
 
 class Declared:
     """A variable, field, enumerator or function. There is one object for each."""
+
+    is_implied = False
+    """Whether the text has no declaration of it, as for `this`."""
 
     def __init__(self, cursor: Cursor, tree: "Tree") -> None:
         self.cursor = cursor
@@ -75,11 +89,16 @@ class Declared:
         self.type = type_.as_parameter() if self.is_parameter else type_
 
     @cached_property
+    def usr(self) -> str:
+        """The same in every unit."""
+        return str(self.cursor.get_usr())
+
+    @cached_property
     def is_automatic(self) -> bool:
         return self.is_parameter or (
             self.kind == "variable"
             and self.cursor.storage_class not in (StorageClass.STATIC, StorageClass.EXTERN)
-            and self.cursor.semantic_parent.kind == CursorKind.FUNCTION_DECL
+            and libclang.kind_number(self.cursor.semantic_parent) in _FUNCTIONS
         )
 
     @cached_property
@@ -113,6 +132,14 @@ class Declared:
 
 
 class Syntax:
+    written: "Syntax | None" = None
+    """In lowered C++, the node that has its text, if there is one."""
+    is_lowered = False
+    spelling = ""
+    """The name of a constant that has no text here, such as a macro in an accessor."""
+    objection = ""
+    """For the kind `other`, what it does, in words for the user."""
+
     def __init__(self, cursor: Cursor, parent: "Syntax | None", tree: "Tree") -> None:
         self.cursor = cursor
         self.parent = parent
@@ -134,6 +161,10 @@ class Syntax:
     def type(self) -> CType:
         if self.kind in ("name", "variable"):
             return self.declared.type
+        return self.type_as_written
+
+    @property
+    def type_as_written(self) -> CType:
         return self._tree.type_of(self.cursor)
 
     @cached_property
@@ -226,7 +257,7 @@ class Tree:
         for node in nodes:
             for child in libclang.children(node.cursor):
                 kind = libclang.kind_number(child)
-                if kind != CursorKind.TYPE_REF.value and kind not in _ATTRIBUTES:
+                if kind not in _MENTIONS and kind not in _ATTRIBUTES:
                     node.children.append(Syntax(_without_attributes(child), node, self))
             if node.kind == "implicit" and not _is_conversion(node):
                 node.kind = "other"

@@ -1,53 +1,87 @@
 """One parsed translation unit: its files, macros, function definitions and errors."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from clang.cindex import Cursor, CursorKind, Diagnostic, SourceLocation, TranslationUnit
+from clang.cindex import (
+    Cursor,
+    CursorKind,
+    Diagnostic,
+    LinkageKind,
+    SourceLocation,
+    TranslationUnit,
+)
 
 from hotloop.frontends.c import libclang
+from hotloop.frontends.c.cxx import scopes
+from hotloop.frontends.c.cxx.lowering import Lowering
 from hotloop.frontends.c.flags import Flags
 from hotloop.frontends.c.lexer import FileText, directive_words
 from hotloop.frontends.c.macros import MacroTable
+from hotloop.frontends.c.origins import cursors
 from hotloop.frontends.c.syntax import Declared, Syntax, Tree
 from hotloop.ir.source import SourceFile
+
+_TYPEDEFS = cursors.kinds("TYPEDEF_DECL TYPE_ALIAS_DECL")
 
 
 @dataclass(frozen=True, eq=False)
 class Function:
     name: str
-    syntax: Syntax
+    written: Syntax
     file: int
     text: FileText
     start: int
     end: int
+    outermost: int
+    """Where the declaration at file scope that holds it starts."""
+    lowering: Lowering | None = None
+
+    @cached_property
+    def syntax(self) -> Syntax:
+        """C++ is reduced to the constructs of C."""
+        return self.lowering.function(self.written) if self.lowering else self.written
+
+    @property
+    def parameters(self) -> list[Declared]:
+        """As a call gives them, with `this` first."""
+        variables = (node.declared for node in self.syntax.children if node.kind == "variable")
+        return [variable for variable in variables if variable.is_parameter]
 
     @property
     def body(self) -> Syntax:
         return self.syntax.children[-1]
 
-    @property
-    def parameters(self) -> list[Declared]:
-        declared = (node.declared for node in self.syntax.children if node.kind == "variable")
-        return [one for one in declared if one.is_parameter]
-
 
 class Unit:
-    def __init__(self, parsed: TranslationUnit, flags: Flags, root: Path) -> None:
+    def __init__(
+        self, parsed: TranslationUnit, flags: Flags, root: Path, is_cxx: bool | None = None
+    ) -> None:
         self.flags = flags
         self.tree = Tree()
         self.macros = MacroTable()
-        self.functions: dict[str, Function] = {}
+        self.is_cxx = not parsed.spelling.endswith(".c") if is_cxx is None else is_cxx
+        self.functions: dict[Declared, Function] = {}
+        """With the instantiations of templates that they call."""
+        self.elsewhere: Callable[[Declared], tuple[Unit, Function] | None] = lambda _: None
+        """Finds a definition in the program's other units."""
+        self.types: dict[str, Cursor] = {}
+        """The typedefs at file scope."""
         self.names: set[str] = set()
         """Everything declared or defined at file scope."""
-        self._parsed = parsed
+        self.library_names: set[str] = set()
+        self.parsed = parsed
+        self.lowering = Lowering(self) if self.is_cxx else None
         self._root = root
         self._skipped = libclang.skipped_ranges(parsed)
         self._texts: dict[int, FileText] = {}
         for number, cursor in enumerate(libclang.children(parsed.cursor)):
             self._record(number, cursor)
+        if self.is_cxx:
+            self._record_instantiations()
 
     def _record(self, number: int, cursor: Cursor) -> None:
         kind = libclang.kind_number(cursor)
@@ -60,20 +94,76 @@ class Unit:
                 self.macros.invocations.setdefault(file, {})[start] = (number, end)
         elif kind != CursorKind.INCLUSION_DIRECTIVE.value:
             self.names.add(cursor.spelling)
-            if kind == CursorKind.FUNCTION_DECL.value and cursor.is_definition():
-                self._record_function(cursor)
+            if cursor.location.is_in_system_header:
+                inner = libclang.children(cursor) if kind == CursorKind.LINKAGE_SPEC.value else []
+                names = {cursor.spelling, *(one.spelling for one in inner)}
+                self.names |= names
+                self.library_names |= names
+            if kind in _TYPEDEFS:
+                self.types[cursor.spelling] = cursor
+            for definition in scopes.definitions(cursor):
+                self._record_function(definition, libclang.place(cursor.extent.start))
 
-    def _record_function(self, cursor: Cursor) -> None:
+    def _record_function(self, cursor: Cursor, outermost: tuple[int, int]) -> Function | None:
         text = self.text_at(cursor.location)
         if text is None:
-            return
+            return None
         syntax = self.tree.build(cursor)
-        if syntax.children and syntax.children[-1].kind == "block":
-            file = libclang.place(cursor.location)[0]
-            name = cursor.spelling
-            self.functions[name] = Function(
-                name, syntax, file, text, syntax.offset, self.end(syntax)
-            )
+        if not syntax.children or syntax.children[-1].kind != "block":
+            return None
+        file = libclang.place(cursor.location)[0]
+        function = self.functions[self.tree.declared(cursor)] = Function(
+            scopes.title(cursor),
+            syntax,
+            file,
+            text,
+            syntax.offset,
+            self.end(syntax),
+            outermost[1] if outermost[0] == file else syntax.offset,
+            self.lowering,
+        )
+        return function
+
+    def _record_instantiations(self) -> None:
+        """libclang shows them only where they are used."""
+        patterns = {(one.file, one.end): one for one in self.functions.values()}
+        pending = [
+            one for one in self.functions.values() if not scopes.is_pattern(one.written.cursor)
+        ]
+        seen: set[int] = set()
+        while pending:
+            for node in pending.pop().written.walk():
+                used = cursors.referenced(node.cursor) if node.kind in ("call", "name") else None
+                if used is None or cursors.kind(used) not in cursors.FUNCTIONS:
+                    continue
+                if cursors.identity(used) in seen or not cursors.is_users(used):
+                    continue
+                seen.add(cursors.identity(used))
+                definition = used.get_definition()
+                if definition is None or self.tree.declared(definition) in self.functions:
+                    continue
+                pattern = patterns.get(libclang.place(definition.extent.end))
+                if pattern and (
+                    found := self._record_function(definition, (pattern.file, pattern.outermost))
+                ):
+                    pending.append(found)
+
+    def definition(self, callee: Declared) -> "tuple[Unit, Function] | None":
+        """The body that a call runs, in this unit or another."""
+        if function := self.functions.get(callee):
+            is_weak = "weak" in cursors.attributes(function.written.cursor)
+            return None if is_weak else (self, function)
+        is_shared = callee.cursor.linkage == LinkageKind.EXTERNAL
+        return (
+            self.elsewhere(callee) if is_shared and not self.is_library_function(callee) else None
+        )
+
+    def exports(self, function: Declared, symbol: str) -> bool:
+        """Whether other units reach this definition under the linker's name for it."""
+        cursor = self.functions[function].written.cursor
+        if cursor.linkage != LinkageKind.EXTERNAL or scopes.is_pattern(cursor):
+            return False
+        return bool(cursor.mangled_name == symbol) and "weak" not in cursors.attributes(cursor)
 
     def text_at(self, location: SourceLocation) -> FileText | None:
         """None in system headers and on the command line."""
@@ -97,7 +187,7 @@ class Unit:
 
     @cached_property
     def user_texts(self) -> tuple[FileText, ...]:
-        parsed = self._parsed
+        parsed = self.parsed
         files = [parsed.get_file(parsed.spelling), *(i.include for i in parsed.get_includes())]
         texts = (self.text_at(SourceLocation.from_offset(parsed, file, 0)) for file in files)
         return tuple(dict.fromkeys(text for text in texts if text))
@@ -128,15 +218,8 @@ class Unit:
             for words in self.directives
         )
 
-    def definition(self, callee: Declared) -> tuple["Unit", Function] | None:
-        function = self.functions.get(callee.name)
-        if function is None:
-            return None
-        tokens = function.text.between(function.start, function.end)
-        return None if any(token.text == "weak" for token in tokens) else (self, function)
-
     def is_library_function(self, function: Declared) -> bool:
-        if function.name in self.functions:
+        if function in self.functions:
             return False
         in_system_header = bool(function.cursor.location.is_in_system_header)
         return in_system_header or function.name.startswith("__builtin_")
@@ -145,7 +228,7 @@ class Unit:
     def _errors(self) -> list[tuple[Function | None, int, str]]:
         """gcc's own headers hold attributes that clang rejects, to no harm."""
         found = []
-        for error in self._parsed.diagnostics:
+        for error in self.parsed.diagnostics:
             if error.severity < Diagnostic.Error or not (text := self.text_at(error.location)):
                 continue
             offset = libclang.place(error.location)[1]
@@ -158,10 +241,11 @@ class Unit:
     def error_in(self, function: Function) -> str | None:
         """Clang silently drops statements that use a broken declaration, so those count too."""
         for owner, offset, message in self._errors:
-            if owner is None or owner is function:
+            if owner is None or (owner.text, owner.end) == (function.text, function.end):
                 return message
             tokens = function.text.between(function.start, function.end)
-            if offset < owner.body.offset and any(token.text == owner.name for token in tokens):
+            name, body = owner.written.cursor.spelling, owner.written.children[-1]
+            if offset < body.offset and any(token.text == name for token in tokens):
                 return message
         return None
 

@@ -63,6 +63,8 @@ class Names:
     def _field(self, owner: Declared, field: Declared) -> Declared | None:
         if self.is_local(field):
             return field
+        if field.is_implied and self._unit.lowering:
+            return self._unit.lowering.calls.containers.twin(field)
         if not self.is_local(owner):
             return None
         record = innermost(owner.cursor.type)
@@ -75,8 +77,8 @@ class Names:
         return self._is_visible(path.root) and all(map(self._is_known, fields))
 
     def _is_known(self, declared: Declared) -> bool:
-        if not self.is_local(declared):
-            return False
+        if declared.is_implied or not self.is_local(declared):
+            return declared.is_implied
         # A method may use the members that its class declares after it.
         is_method = self._usage.function.syntax.cursor.kind != CursorKind.FUNCTION_DECL
         return is_method or self._is_earlier(declared.cursor)

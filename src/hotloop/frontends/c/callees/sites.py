@@ -8,8 +8,9 @@ from typing import Protocol
 
 from hotloop.frontends.c.callees.binding import Binding, Memory
 from hotloop.frontends.c.callees.summaries import Level, Named, Touch
-from hotloop.frontends.c.integers import SMALL_CONSTANT, Integers, Value, distinct
+from hotloop.frontends.c.integers import Integers, Value, distinct
 from hotloop.frontends.c.paths import Element, Path, UnreadableError
+from hotloop.frontends.c.symbols import SMALL_CONSTANT
 from hotloop.frontends.polynomial import Polynomial
 from hotloop.ir.index import Atom, Condition, Index, condition_keys, substitute_condition
 from hotloop.ir.variables import Role, ScalarType, Variable

@@ -1,7 +1,7 @@
 """Runs the analysis once, and looks up expressions in its result."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from clang.cindex import Cursor, Diagnostic, TranslationUnit
@@ -11,6 +11,7 @@ from hotloop.frontends.c.origins import cursors
 from hotloop.frontends.c.origins.constraints import Body, UnknowableError
 from hotloop.frontends.c.origins.instances import Instances, label
 from hotloop.frontends.c.origins.program import Program
+from hotloop.frontends.c.origins.solver import Location
 
 
 class Origins:
@@ -42,23 +43,73 @@ class Origins:
         Places with disjoint answers never overlap. The answer holds for the text of the place:
         in every call, every unit that includes it, and every instantiation of a template.
         """
+        return self.along(place, ())
+
+    def along(self, place: Cursor, steps: Sequence[Cursor | None]) -> frozenset[str] | None:
+        """The same for what steps that the program takes lead to: a field, or None for a load."""
+        if self._solution is None:
+            return None
+        return self._reached(place, self._addresses(self._solution[0], place), steps)
+
+    def from_this(self, method: Cursor, steps: Sequence[Cursor | None]) -> frozenset[str] | None:
+        if self._solution is None:
+            return None
+        extent = method.extent
+        start, end = libclang.place(extent.start)[1], libclang.place(extent.end)[1]
+        extents = self._solution[0].extents[cursors.path_of(method)]
+        bodies = [body for first, last, body in extents if first <= start < last == end]
+        objects = ((body, next(iter(body.signature.inputs), None)) for body in bodies)
+        return self._reached(method, objects, steps)
+
+    def from_global(
+        self, variable: Cursor, steps: Sequence[Cursor | None]
+    ) -> frozenset[str] | None:
         if self._solution is None:
             return None
         program, instances = self._solution
-        if not program.is_whole and program.is_in_header(place):
+        location = instances.statics.get(program.symbol(variable))
+        return self._names({location}, steps) if location else None
+
+    def _reached(
+        self,
+        text: Cursor,
+        starts: Iterable[tuple[Body, int | None]],
+        steps: Sequence[Cursor | None],
+    ) -> frozenset[str] | None:
+        assert self._solution is not None
+        program, instances = self._solution
+        if not program.is_whole and program.is_in_header(text):
             return None
-        names: set[str] = set()
-        for body, node in self._addresses(program, place):
-            if node is None:
+        idle: set[str] = set()
+        locations: set[Location] = set()
+        for body, node in starts:
+            if node is None or (node in body.idle and None in steps):
                 return None
             if node in body.idle:
-                names.add(f"{label(body.idle[node].site)} #{body.number}.{node}")
-            for location in instances.locations(body, node):
-                if location is instances.solver.outside:
-                    names |= self._exposed
-                names.add(location.owner.name)
+                idle.add(f"{label(body.idle[node].site)} #{body.number}.{node}")
+            locations |= instances.locations(body, node)
         # No run that the analysis knows of comes here. It is safer not to rely on that.
-        return frozenset(names) or None
+        if not locations:
+            return frozenset(idle) or None
+        names = self._names(locations, steps)
+        return names and names | idle
+
+    def _names(
+        self, locations: set[Location], steps: Sequence[Cursor | None]
+    ) -> frozenset[str] | None:
+        assert self._solution is not None
+        program, solver = self._solution[0], self._solution[1].solver
+        for step in steps:
+            field = None if step is None else program.layouts.field(step)
+            if step is not None and field is None:
+                continue  # The fields of an anonymous member count as those of its owner.
+            locations = {
+                found
+                for location in locations
+                for found in solver.after(location, field and field.slot)
+            }
+        names = {location.owner.name for location in locations}
+        return frozenset(names | self._exposed if solver.outside in locations else names) or None
 
     @cached_property
     def _exposed(self) -> frozenset[str]:

@@ -40,7 +40,7 @@ class Instances:
         """For each copy, what is added to the numbers of its nodes."""
         self._copied = _worth_copying(bodies)
         self._shared: dict[Body, Signature] = {}
-        self._statics: dict[str | Body, Location] = {}
+        self.statics: dict[str | Body, Location] = {}
         self._pending: list[tuple[Body, int]] = []
         for entry in entries:
             self.solver.escape(self._function(entry).owner)
@@ -71,20 +71,20 @@ class Instances:
         return self._shared[body]
 
     def _function(self, body: Body) -> Location:
-        if body not in self._statics:
-            self._statics[body] = self.solver.create(lambda: "function", None)
-            self._statics[body].owner.signature = partial(self._share, body)
-        return self._statics[body]
+        if body not in self.statics:
+            self.statics[body] = self.solver.create(lambda: "function", None)
+            self.statics[body].owner.signature = partial(self._share, body)
+        return self.statics[body]
 
     def _object(self, created: Create) -> Location:
-        if created.symbol in self._statics:
-            location = self._statics[created.symbol]
+        if created.symbol in self.statics:
+            location = self.statics[created.symbol]
             if created.shape:
                 self.solver.use(created.shape, False, location)
             return location
         location = self.solver.create(partial(label, created.site), created.shape)
         if created.symbol:
-            self._statics[created.symbol] = location
+            self.statics[created.symbol] = location
         return location
 
     def _apply(self, constraint: Constraint, offset: int) -> None:

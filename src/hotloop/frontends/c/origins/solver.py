@@ -152,6 +152,16 @@ class Solver:
                 self.use(slot.shape, False, field)
             self.add(node, field)
 
+    def after(self, location: Location, slot: Slot | None) -> set[Location]:
+        """What `select`, or without a slot `load`, has made of a location. It changes nothing."""
+        if slot is None:
+            return {self.outside} if location.owner.has_escaped else self.sets[location.content]
+        if slot.shape == FOREIGN:
+            return {location, self.outside}
+        return {
+            location if location.owner.has_escaped else location.fields.get(slot.name, location)
+        }
+
     def escape(self, escaping: Object) -> None:
         if escaping.has_escaped:
             return

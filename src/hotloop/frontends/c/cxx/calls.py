@@ -1,0 +1,118 @@
+"""Lowers calls: to a place or an operation where that is exact, and otherwise to a call as in C."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from clang.cindex import Cursor
+
+from hotloop.frontends.c.ctype import CType, read_type
+from hotloop.frontends.c.cxx import nodes, scopes
+from hotloop.frontends.c.cxx.accessors import Accessor, read_accessor
+from hotloop.frontends.c.cxx.containers import Containers
+from hotloop.frontends.c.origins import cursors
+from hotloop.frontends.c.syntax import Declared, Syntax
+
+if TYPE_CHECKING:
+    from hotloop.frontends.c.unit import Unit
+
+_TALLEST = 100
+
+
+def called(call: Syntax) -> Cursor | None:
+    """The function that a call in the written tree names."""
+    target = cursors.referenced(call.cursor)
+    return target if target is not None and cursors.kind(target) in cursors.FUNCTIONS else None
+
+
+def position_of_callee(call: Syntax, target: Cursor) -> int | None:
+    """An operator stands after its first operand."""
+    for position, child in enumerate(call.children[:2]):
+        bare = child.bare
+        named = cursors.referenced(bare.cursor) if bare.kind in ("name", "member") else None
+        if named is not None and cursors.identity(named) == cursors.identity(target):
+            return position
+    return None
+
+
+class Calls:
+    def __init__(self, unit: "Unit") -> None:
+        self.containers = Containers()
+        self._unit = unit
+        self._accessors: dict[Declared, Accessor | None] = {}
+
+    def accessor(self, callee: Declared) -> Accessor | None:
+        if callee not in self._accessors:
+            self._accessors[callee] = None  # Ends recursion.
+            function = self._unit.functions.get(callee)
+            if function and not callee.cursor.is_virtual_method():
+                self._accessors[callee] = read_accessor(self._unit, function)
+        return self._accessors[callee]
+
+    def lower(self, call: Syntax, children: list[Syntax]) -> Syntax:
+        target = called(call)
+        if target is not None and cursors.kind(target) == cursors.CONSTRUCTOR:
+            return nodes.refused(call, children, f"constructs a `{call.type.written}`")
+        position = None if target is None else position_of_callee(call, target)
+        if target is None or position is None:
+            return nodes.refused(call, children, "calls a function through a pointer")
+        callee = self._unit.tree.declared(target)
+        arguments = children[:position] + children[position + 1 :]
+        head, holder = children[position].bare, None
+        if scopes.has_this(target):
+            holder = head.children[0] if head.kind == "member" else arguments.pop(0)
+        elif head.kind == "member" and head.children and not nodes.is_repeatable(head):
+            return nodes.refused(call, children, f"calls {callee.name} on a computed object")
+        is_standard = self._unit.is_library_function(callee) and cursors.is_standard(target)
+        if is_standard and (found := self._standard(callee, holder, arguments)):
+            return _in_place_of(call, found)
+        types = [self._unit.tree.type_of(parameter) for parameter in cursors.arguments(target)]
+        for at, type_ in enumerate(types[: len(arguments)]):
+            if type_.is_reference:
+                arguments[at] = nodes.bound(arguments[at], type_)
+        if holder:
+            arguments.insert(0, nodes.with_text(nodes.address(holder), None))
+        if target.is_virtual_method():
+            return nodes.refused(call, arguments, f"calls the virtual method {callee.name}")
+        return self._user_call(call, callee, arguments, read_type(target.result_type))
+
+    def _user_call(
+        self, call: Syntax, callee: Declared, arguments: list[Syntax], result: CType
+    ) -> Syntax:
+        accessor = self.accessor(callee)
+        is_fit = accessor and len(accessor.parameters) == len(arguments) and call.height < _TALLEST
+        if accessor and is_fit and (value := accessor.applied(arguments)):
+            return _in_place_of(call, nodes.followed(value) if result.is_reference else value)
+        node = nodes.lowered(call, [nodes.name(call, callee), *arguments])
+        if not result.is_reference:
+            return node
+        node.type = result
+        return nodes.with_text(nodes.followed(node), call)
+
+    def _standard(
+        self, callee: Declared, holder: Syntax | None, arguments: list[Syntax]
+    ) -> Syntax | None:
+        if holder:
+            return self.containers.call(holder, callee, arguments)
+        if callee.name in ("min", "max") and len(arguments) == 2:
+            return _extreme(callee.name, arguments)
+        return None
+
+
+def _in_place_of(call: Syntax, value: Syntax) -> Syntax:
+    node = nodes.lowered(call, [value], "paren")
+    node.type, node.value = value.type, value.value
+    return node
+
+
+def _extreme(name: str, sides: Sequence[Syntax]) -> Syntax | None:
+    """`max(a, b)` is `a < b ? b : a`, and `min(a, b)` is `b < a ? b : a`."""
+    first, second = sides
+    if not all(side.type.is_arithmetic and not side.has_effects for side in sides):
+        return None
+    if any(sum(1 for _ in side.walk()) > 2 * _TALLEST for side in sides):
+        return None
+    compared = [
+        nodes.loaded(nodes.cloned(side)) for side in (sides if name == "max" else sides[::-1])
+    ]
+    test = nodes.made(first, "binary", nodes.BOOL, *compared, operator="<")
+    return nodes.made(first, "conditional", first.type, test, second, first)

@@ -1,0 +1,248 @@
+"""Reduces a C++ function to the constructs of C.
+
+A reference becomes a pointer, `this` the first parameter, and a container or an accessor a place.
+Whatever has no exact counterpart gets the kind `other`, with an objection. A node that stands for
+written text links to it; the nodes that are made here have none.
+"""
+
+from itertools import count
+from typing import TYPE_CHECKING
+
+from clang.cindex import Cursor
+
+from hotloop.frontends.c.ctype import read_type
+from hotloop.frontends.c.cxx import nodes, scopes
+from hotloop.frontends.c.cxx.calls import Calls, called
+from hotloop.frontends.c.cxx.nodes import Implied
+from hotloop.frontends.c.cxx.ranges import lower_range
+from hotloop.frontends.c.lexer import closing, outermost
+from hotloop.frontends.c.origins import cursors
+from hotloop.frontends.c.syntax import PLACES, Declared, Syntax
+
+if TYPE_CHECKING:
+    from hotloop.frontends.c.unit import Unit
+
+_OBJECTIONS = {
+    "CXX_THROW_EXPR": "throws an exception",
+    "CXX_TRY_STMT": "has a `try` block",
+    "CXX_NEW_EXPR": "allocates with `new`",
+    "CXX_DELETE_EXPR": "frees memory with `delete`",
+    "CXX_DYNAMIC_CAST_EXPR": "has a `dynamic_cast`",
+}
+_BY_NUMBER = {number: text for name, text in _OBJECTIONS.items() for number in cursors.kinds(name)}
+
+
+class Lowering:
+    def __init__(self, unit: "Unit") -> None:
+        self.unit = unit
+        self.calls = Calls(unit)
+
+    def function(self, written: Syntax) -> Syntax:
+        return _Function(self, written).lower()
+
+
+class _Function:
+    def __init__(self, lowering: Lowering, written: Syntax) -> None:
+        self._unit, self._calls, self._written = lowering.unit, lowering.calls, written
+        self._this: Declared | None = None
+        self._counters: set[str] = set()
+        cursor = written.cursor
+        if scopes.has_this(cursor):
+            owner = read_type(cursor.semantic_parent.type)
+            type_ = owner.constant(cursor.is_const_method()).pointer().constant(True)
+            self._this = Implied(self._unit.tree.declared(cursor), "this", "variable", type_)
+
+    def lower(self) -> Syntax:
+        """Without recursion, because a long sum is as deep as it has terms."""
+        done: dict[Syntax, Syntax] = {}
+        for node in reversed(list(self._written.walk())):
+            done[node] = self._lower(node, [done.pop(child) for child in node.children])
+        function = done[self._written]
+        if self._this:
+            this = nodes.made(function, "variable", self._this.type)
+            this.declared = self._this
+            nodes.adopt(function, [this, *function.children])
+        return function
+
+    def _lower(self, node: Syntax, children: list[Syntax]) -> Syntax:
+        match node.kind:
+            case "name":
+                return self._name(node, children)
+            case "this" if self._this:
+                return nodes.with_text(nodes.loaded(nodes.name(node, self._this)), node)
+            case "member":
+                return self._member(node, children)
+            case "implicit":
+                return _implicit(node, children[0])
+            case "cast":
+                return _cast(node, children)
+            case "list" if node.type.is_arithmetic and len(children) < 2:
+                return nodes.lowered(node, children, "paren" if children else "literal")
+            case "call":
+                return self._calls.lower(node, children)
+            case "variable":
+                return _variable(node, children)
+            case "return" if children and not any(a.kind == "lambda" for a in node.ancestors()):
+                result = read_type(self._written.cursor.result_type)
+                value = nodes.bound(children[0], result) if result.is_reference else children[0]
+                return nodes.lowered(node, [value])
+            case "range":
+                return lower_range(node, children, self._calls.containers, self._counter(node))
+            case "lambda" | "this":
+                return _lambda(node, children)
+            case "if" | "while" | "switch" | "for" if self._has_odd_header(node):
+                return nodes.refused(
+                    node, children, f"declares a variable in the test of `{node.kind}`"
+                )
+            case "other":
+                return nodes.refused(node, children, _BY_NUMBER.get(cursors.kind(node.cursor), ""))
+        return nodes.lowered(node, children)
+
+    def _name(self, node: Syntax, children: list[Syntax]) -> Syntax:
+        if children and not node.cursor.spelling:  # A template's parameter.
+            if not node.type_as_written.is_integer or node.value is None:
+                return nodes.refused(node, [], "uses a template argument that is not an integer")
+            constant = nodes.lowered(node, [], "literal")
+            constant.type = node.type_as_written
+            constant.spelling = self._word_at(node)
+            return constant
+        if cursors.referenced(node.cursor) is None:
+            return nodes.refused(node, [], "")
+        return _designated(nodes.lowered(node, []))
+
+    def _word_at(self, node: Syntax) -> str:
+        text = self._unit.text_at(node.cursor.location)
+        token = next(text.code_from(node.offset), None) if text else None
+        is_direct = (
+            token and token.kind == "word" and token.text not in self._unit.macros.definitions
+        )
+        return token.text if token and is_direct else ""
+
+    def _member(self, node: Syntax, children: list[Syntax]) -> Syntax:
+        target = cursors.referenced(node.cursor)
+        holders = [c for c in children[:1] if c.type.kind in ("record", "pointer", "array")]
+        if target is None:
+            return nodes.refused(node, children, "")
+        if node.declared.kind in ("variable", "enumerator"):
+            is_plain = all(map(nodes.is_repeatable, holders))
+            is_plain &= not any(n.type.is_integer for h in holders for n in h.names())
+            return (
+                _designated(nodes.lowered(node, [], "name"))
+                if is_plain
+                else nodes.refused(node, holders, "")
+            )
+        if not holders and self._this:
+            holders = [nodes.loaded(nodes.name(node, self._this))]
+        if not holders:
+            is_static = node.declared.kind == "function"
+            return nodes.lowered(node, []) if is_static else nodes.refused(node, children, "")
+        holder = holders[0]
+        if holder.type.is_address and not holder.type.container:
+            # A conversion to a base class stays within the object.
+            while holder.kind == "implicit" and holder.children[0].kind == "implicit":
+                holder = holder.children[0]
+            holder = nodes.followed(holder)
+        return _designated(nodes.lowered(node, [holder]))
+
+    def _counter(self, loop: Syntax) -> str:
+        names = (f"{loop.children[0].cursor.spelling}_at{number or ''}" for number in count())
+        taken = self._unit.taken_names | self._counters
+        name = next(name for name in names if name not in taken)
+        self._counters.add(name)
+        return name
+
+    def _has_odd_header(self, statement: Syntax) -> bool:
+        """libclang shows `if (a; b) c` just as it shows `if (a) b else c`."""
+        kinds = [child.kind for child in statement.children]
+        if "variable" in kinds or (
+            statement.kind in ("if", "switch") and kinds[0] == "declarations"
+        ):
+            return True
+        if statement.kind not in ("if", "switch") or len(kinds) < 3:
+            return statement.kind == "if" and len(kinds) < 2
+        text = self._unit.text_at(statement.cursor.location)
+        between = text.between(statement.offset, statement.children[2].offset) if text else []
+        words = [token.text for token in between if token.kind != "comment"]
+        end = closing(words, words.index("(")) if "(" in words else None
+        inside = outermost(words, words.index("(") + 1, end) if end else ()
+        return len(kinds) > 3 or any(words[at] == ";" for at in inside)
+
+
+def _designated(place: Syntax) -> Syntax:
+    """What a variable or a field stands for, which may be a reference."""
+    if not place.declared.type.is_reference:
+        return place
+    place.type = place.declared.type
+    return nodes.with_text(nodes.followed(nodes.loaded(place)), place.written)
+
+
+def _implicit(node: Syntax, child: Syntax) -> Syntax:
+    """As in C, one that remains over a place reads it."""
+    type_, inner = node.type, nodes.unwrapped(child)
+    is_same = type_.canonical == child.type.canonical
+    is_qualifying = is_same and type_.kind != "array" and (type_.const or type_.volatile)
+    is_object = type_.kind == child.type.kind and type_.kind in ("record", "array")
+    if is_qualifying or is_object or (is_same and inner.kind in ("assign", "step")):
+        return child
+    if is_same and not type_.is_address:
+        _read_arms(inner)
+    return nodes.lowered(node, [child])
+
+
+def _read_arms(choice: Syntax) -> None:
+    """C++ chooses between places and then reads; C reads in the arms."""
+    if choice.kind == "conditional":
+        test, *arms = choice.children
+        for arm in arms:
+            _read_arms(nodes.unwrapped(arm))
+        values = (nodes.loaded(a) if nodes.unwrapped(a).kind in PLACES else a for a in arms)
+        nodes.adopt(choice, [test, *values])
+
+
+def _cast(node: Syntax, children: list[Syntax]) -> Syntax:
+    if not children:
+        return nodes.refused(node, [], "")
+    operand = nodes.unwrapped(children[-1])
+    is_place = operand.kind in PLACES and not (operand.kind == "name" and not operand.variable)
+    if is_place and node.type.canonical != "void":
+        return nodes.refused(node, children[-1:], "casts to a reference")
+    return nodes.lowered(node, children[-1:])
+
+
+def _variable(node: Syntax, children: list[Syntax]) -> Syntax:
+    type_ = node.declared.type
+    value = children.pop() if node.initializer else None
+    if node.declared.is_parameter or (
+        value and node.initializer and _leaves_unset(node.initializer)
+    ):
+        value = None
+    if value and type_.is_reference:
+        value = nodes.bound(value, type_)
+    # The other children are sizes, or the arguments of templates.
+    sizes = children if type_.is_address and not type_.is_reference else []
+    variable = nodes.lowered(node, [*sizes, value] if value else sizes)
+    variable.initializer = value
+    return variable
+
+
+def _leaves_unset(value: Syntax) -> bool:
+    """Whether it is the constructor that `std::array<double, 3> a;` does not run."""
+    target: Cursor | None = called(value) if value.kind == "call" and not value.children else None
+    is_numbers = value.type.kind == "array" and value.type.innermost.is_arithmetic
+    is_unwritten = (
+        value.cursor.extent.start.offset == (value.parent or value).cursor.location.offset
+    )
+    return target is not None and is_numbers and is_unwritten
+
+
+def _lambda(node: Syntax, children: list[Syntax]) -> Syntax:
+    """It may use what it captures at any later time."""
+    parts = [part for child in children for part in child.walk()]
+    own = {part.declared for part in parts if part.kind == "variable"}
+    names = {part.declared: part for part in parts if part.kind == "name" and part.variable}
+    captures = [
+        nodes.address(nodes.name(mention, declared))
+        for declared, mention in names.items()
+        if declared not in own and not declared.type.const
+    ]
+    return nodes.refused(node, [*captures, *children], "makes a lambda")

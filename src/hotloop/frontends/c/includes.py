@@ -1,0 +1,93 @@
+"""Which files a compilation may include, judging by their text alone, which is quick."""
+
+import os
+import re
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from hotloop.frontends.c.flags import read_flags
+from hotloop.frontends.c.lexer import Token, closing, directive_words, lex
+from hotloop.toolchain.compilation import Compilation
+
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include\w*[ \t]*(?:["<]([^">\n\0]+)|(\w))', re.MULTILINE)
+_FOLDER_OPTIONS = ("-I", "-iquote")
+_FILE_OPTIONS = ("-include", "-imacros")
+
+
+class Text:
+    """A source or a header of the user's, whatever `#if` makes of it."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        found = _INCLUDE.findall(data)
+        self.included = [os.fsdecode(name) for name, _ in found if name]
+        self.has_computed_include = any(macro for _, macro in found)
+
+    @cached_property
+    def _tokens(self) -> list[Token]:
+        return [token for token in lex(self.data) if token.kind != "comment"]
+
+    @cached_property
+    def uses_openmp(self) -> bool:
+        if b"omp" not in self.data and b"_OPENMP" not in self.data:
+            return False
+        directives = [directive_words(t) for t in self._tokens if t.kind == "directive"]
+        return any(
+            line[:2] == ["pragma", "omp"]
+            or "_OPENMP" in line
+            or ("_Pragma" in line and any(word.strip('" ').split()[:1] == ["omp"] for word in line))
+            or (line[:1] == ["define"] and "omp" in line)
+            for line in [*directives, [token.text for token in self._tokens]]
+        )
+
+    def may_define(self, function: str) -> bool:
+        """Whether the name stands before parentheses that do not end a call or a prototype."""
+        if function.startswith("operator"):
+            return b"operator" in self.data
+        if os.fsencode(function) not in self.data:
+            return False
+        words = [token.text for token in self._tokens if token.kind != "directive"]
+        for at, pair in enumerate(pairwise(words)):
+            if pair == (function, "(") and (end := closing(words, at + 1)):
+                following = "".join(words[end + 1 : end + 2])
+                if following in ("{", ":", "->", "&") or following.isidentifier():
+                    return True
+        return False
+
+
+class Includes:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._texts: dict[Path, Text | None] = {}
+        self._reached: dict[Compilation, dict[Path, Text]] = {}
+
+    def of(self, compilation: Compilation) -> dict[Path, Text]:
+        """By real path, the source itself included, and without the system's headers."""
+        if compilation not in self._reached:
+            self._reached[compilation] = self._follow(compilation)
+        return self._reached[compilation]
+
+    def is_complete(self, compilation: Compilation) -> bool:
+        return not any(text.has_computed_include for text in self.of(compilation).values())
+
+    def _follow(self, compilation: Compilation) -> dict[Path, Text]:
+        options = list(pairwise(read_flags(compilation.flags, compilation.folder).arguments))
+        folders = [Path(value) for option, value in options if option in _FOLDER_OPTIONS]
+        forced = [value for option, value in options if option in _FILE_OPTIONS]
+        pending = [self._root / compilation.source]
+        pending += [folder / name for name in forced for folder in (compilation.folder, *folders)]
+        found: dict[Path, Text] = {}
+        for path in pending:
+            if not os.path.isfile(path):
+                continue
+            real = Path(os.path.realpath(path))
+            if real not in found and (text := self._text(real)):
+                found[real] = text
+                pending += [one / name for name in text.included for one in (path.parent, *folders)]
+        return found
+
+    def _text(self, path: Path) -> Text | None:
+        if path not in self._texts:
+            self._texts[path] = Text(path.read_bytes()) if os.access(path, os.R_OK) else None
+        return self._texts[path]
