@@ -75,6 +75,13 @@ class Stored:
     size: int
 
 
+@dataclass(frozen=True)
+class SizedCall:
+    seconds: float
+    sizes: Mapping[str, int]
+    """By their text."""
+
+
 @dataclass(frozen=True, eq=False)
 class SiteRecord:
     calls: int
@@ -94,6 +101,8 @@ class SiteRecord:
     """`call`, `at_ns`, `digest` so far: for DENSE_TRAIL hashed calls, then at each TRAIL_STRIDE."""
     stored: Mapping[int, tuple[Stored, ...]]
     """By call, counted from 1, and by output."""
+    longest: SizedCall | None = None
+    """Among the stored calls of a run that was timed."""
 
 
 Records = Mapping[int, Mapping[Site, SiteRecord]]
@@ -154,6 +163,7 @@ def _read(files: ProbeFiles, rank: int, number: int, site: Site) -> SiteRecord:
             for path, start, end in zip(paths, starts, ends, strict=True)
         )
         starts = ends
+    ns, *sizes = read("sizes", np.int64, 1 + len(site.sizes)).tolist()
     return SiteRecord(
         calls=int(state["calls"]),
         finished=int(state["finished"]),
@@ -164,4 +174,5 @@ def _read(files: ProbeFiles, rank: int, number: int, site: Site) -> SiteRecord:
         digests=read("tallies", _TALLY, len(site.outputs)),
         trail=read("trail", _MARK, min(trail_length, 2 * DENSE_TRAIL)),
         stored=stored,
+        longest=SizedCall(ns / 1e9, dict(zip(site.sizes, sizes, strict=True))) if ns else None,
     )

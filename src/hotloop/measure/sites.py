@@ -6,6 +6,9 @@ from hotloop.ir.dialect import PLAIN_C, Dialect
 from hotloop.ir.source import SourceFile, Span
 from hotloop.ir.variables import ScalarType
 
+MOST_SIZES = 63
+"""As in probe_record.c."""
+
 
 @dataclass(frozen=True)
 class Output:
@@ -35,6 +38,8 @@ class Site:
     dialect: Dialect = PLAIN_C
     is_shared_out: bool = False
     """Whether all threads of a team reach it together, and `omp for` divides it among them."""
+    sizes: tuple[str, ...] = ()
+    """Integer expressions that are valid just after the nest. A survey notes their values."""
 
     @property
     def outputs(self) -> tuple[Output, ...]:

@@ -1,8 +1,8 @@
 """Large counts, sizes and times in a few characters."""
 
-from hotloop.machine.sizes import format_size
 from hotloop.render.wording import UNKNOWN
 
+_SIZES = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _TIMES = ((86400, "days"), (3600, "hours"), (60, "min"), (1, "s"), (1e-3, "ms"), (1e-6, "µs"))
 
 
@@ -18,7 +18,11 @@ def number(value: float | None) -> str:
 def size(value: float | None) -> str:
     if value is None:
         return UNKNOWN
-    return format_size(int(value)) if value < 1 << 50 else f"{number(value)} B"
+    for unit in _SIZES:
+        if value < 1000 or unit == _SIZES[-1]:
+            break
+        value /= 1024
+    return f"{number(float(value))} {unit}"
 
 
 def duration(seconds: float) -> str:

@@ -8,8 +8,8 @@ from hotloop.render.amounts import duration, number, size
 from hotloop.render.roofline import Point, figure
 from hotloop.render.wording import UNKNOWN, Fact, counted, factor
 from hotloop.report import AnalyzeReport
-from hotloop.report.analyze import LoopAnalysis, MissReport, Movement, Quantity
-from hotloop.report.roofline import RooflineReport
+from hotloop.report.analyze import LoopAnalysis, Movement, Quantity
+from hotloop.report.roofline import MissReport, RooflineReport
 
 _BOUNDS = {"upper": "at most ", "lower": "at least ", "about": "about "}
 _SIGNS = {"upper": "<= ", "lower": ">= ", "about": "~ "}
@@ -155,9 +155,7 @@ def _known_levels(loop: LoopAnalysis) -> list[str]:
 
 
 def _moved(misses: MissReport | None) -> str:
-    if misses is None or misses.bytes is None:
-        return UNKNOWN
-    return size(misses.bytes + (misses.written_bytes or 0))
+    return size(misses and misses.moved)
 
 
 def _arrays(loop: LoopAnalysis) -> Table:
@@ -245,12 +243,15 @@ def function_table(report: AnalyzeReport) -> Table | None:
 
 
 def roofline_points(report: AnalyzeReport) -> list[Point]:
-    points = (
-        Point(f"{loop.function}():{loop.line}", one.intensity or 0, one.gflops or 0)
-        for loop in by_weight(report)
-        if (one := loop.roofline)
-    )
+    points = (_point(loop, loop.roofline) for loop in by_weight(report) if loop.roofline)
     return [point for point in points if point.is_drawn][:_MOST_POINTS]
+
+
+def _point(loop: LoopAnalysis, roofline: RooflineReport) -> Point:
+    """On the roof that binds it; under a ceiling, at the intensity of the tightest roof."""
+    roof = next((limit for limit in roofline.limits if limit.level), roofline.limits[0])
+    label = f"{loop.function}():{loop.line}, by its {roof.level} traffic"
+    return Point(label, roof.intensity or 0, roofline.gflops or 0)
 
 
 def summary(report: AnalyzeReport) -> str:

@@ -8,9 +8,10 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import CppLexer, FortranLexer
 
-from hotloop.render import wording
+from hotloop.render import predictions, wording
 from hotloop.render.pages import fill_template
 from hotloop.render.printable import printable
+from hotloop.render.roofline.inline import roofline_drawing
 from hotloop.report import OptimizeReport
 
 _LINE_KINDS = {"+": "added", "-": "removed", " ": "context"}
@@ -25,7 +26,10 @@ class _DiffLine:
 
 def render_html(report: OptimizeReport) -> str:
     diff = _diff_lines(report.patch_text) if report.patch_text else []
-    return fill_template("optimize.html", report=report, wording=wording, diff=diff)
+    points, cores = predictions.patch_points(report), predictions.roofline_cores(report)
+    drawing = report.machine and points and roofline_drawing(report.machine, points, cores)
+    words = {"wording": wording, "predictions": predictions}
+    return fill_template("optimize.html", report=report, diff=diff, drawing=drawing, **words)
 
 
 def _diff_lines(patch: str) -> list[_DiffLine]:

@@ -5,9 +5,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from hotloop.render import wording
+from hotloop.render import predictions, wording
 from hotloop.render.lines import print_facts, print_line, width, wrapped
 from hotloop.render.printable import printable
+from hotloop.render.roofline import print_roofline
 from hotloop.render.wording import Fact
 from hotloop.report import DoctorReport, LoopReport, OptimizeReport
 
@@ -29,6 +30,9 @@ def print_optimize(report: OptimizeReport, console: Console, page: Path | None =
         where = (printable(f"{one.file}:{one.line}"), "bold")
         print_line(console, Text.assemble(where, printable(wording.inside(one.function))))
         print_facts(console, [Fact("Change", one.description)])
+    if report.machine and (points := predictions.patch_points(report)):
+        console.print()
+        print_roofline(report.machine, points, console, predictions.roofline_cores(report))
     if report.mpi:
         console.print()
         print_line(console, Text(wording.mpi_headline(report.mpi), "bold"))
@@ -69,4 +73,5 @@ def _print_loop(console: Console, loop: LoopReport, in_full: bool) -> None:
     )
     fits = where.cell_len + verdict.cell_len <= width(console)
     print_line(console, Text("" if fits else "\n").join([where, verdict]))
-    print_facts(console, wording.loop_facts(loop) if in_full else [Fact("", wording.gist(loop))])
+    facts = wording.loop_facts(loop) + predictions.prediction_facts(loop)
+    print_facts(console, facts if in_full else [Fact("", wording.gist(loop))])

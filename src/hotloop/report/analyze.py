@@ -7,10 +7,9 @@ from pydantic import Field
 
 from hotloop.report.base import Figures, Origin, Record, Report
 from hotloop.report.machine import CacheReport, MachineReport
-from hotloop.report.roofline import RooflineReport
+from hotloop.report.roofline import MissReport, RooflineReport, Simulated
 
 Counted = Annotated[int | None, Origin.FORMULA]
-Simulated = Annotated[int | None, Origin.SIMULATED]
 
 
 class Quantity(Figures):
@@ -23,17 +22,6 @@ class Quantity(Figures):
     """The formula's leading terms."""
     holds_if: Sequence[str] = ()
     """What the formula needs besides large sizes. The value is right in any case."""
-
-
-class MissReport(Figures):
-    total: Simulated = None
-    cold: Simulated = None
-    capacity: Simulated = None
-    conflict: Simulated = None
-    write_backs: Simulated = None
-    bytes: Simulated = None
-    """The misses times the line size. None for the TLB, as are the write-backs."""
-    written_bytes: Simulated = None
 
 
 class DistanceReport(Figures):

@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from hotloop.report.base import Figures, Origin, Record, Report
+from hotloop.report.machine import MachineReport
 from hotloop.report.mpi import MpiReport
+from hotloop.report.roofline import Prediction
 
 Outcome = Literal["patched", "nothing_to_gain", "refused", "failed_check", "too_short"]
 
@@ -103,6 +105,7 @@ class LoopReport(Figures):
     reassociate_speedup: Measured = None
     """What the nest would reach with `--reassociate`, where that flag would help."""
     candidates: Sequence[CandidateReport] = Field(default_factory=list)
+    predictions: Sequence[Prediction] = Field(default_factory=list)
 
 
 class AdjustmentReport(RewriteReport):
@@ -144,3 +147,5 @@ class OptimizeReport(Report, Figures):
     loops: Sequence[LoopReport] = Field(default_factory=list)
     adjustments: Sequence[AdjustmentReport] = Field(default_factory=list)
     mpi: MpiReport | None = None
+    machine: MachineReport | None = None
+    """The roofs of the loops' predictions."""

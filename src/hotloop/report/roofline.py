@@ -1,11 +1,28 @@
-"""Where a loop stands on a machine's roofline."""
+"""What a loop moves, and where that puts it on a machine's roofline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from hotloop.report.base import Figures, Origin
 
 Estimated = Annotated[float | None, Origin.ESTIMATED]
+Simulated = Annotated[int | None, Origin.SIMULATED]
+
+
+class MissReport(Figures):
+    total: Simulated = None
+    cold: Simulated = None
+    capacity: Simulated = None
+    conflict: Simulated = None
+    write_backs: Simulated = None
+    bytes: Simulated = None
+    """The misses times the line size. None for the TLB, as are the write-backs."""
+    written_bytes: Simulated = None
+
+    @property
+    def moved(self) -> int | None:
+        """The bytes that pass between this level and the next, in both directions."""
+        return None if self.bytes is None else self.bytes + (self.written_bytes or 0)
 
 
 class LimitReport(Figures):
@@ -41,3 +58,24 @@ class RooflineReport(Figures):
     limits: Sequence[LimitReport] = ()
     """The binding one first."""
     lifts: Sequence[LiftReport] = ()
+
+
+class PredictedVersion(Figures):
+    misses: Mapping[str, MissReport]
+    """By level, on one thread and from an empty cache."""
+    seconds: Annotated[float | None, Origin.MEASURED] = None
+    gflops: Annotated[float | None, Origin.MEASURED] = None
+    roofline: RooflineReport | None = None
+    """None until `hotloop machine` has measured this machine."""
+
+
+class Prediction(Figures):
+    """One run of a nest that a patch changes."""
+
+    line: int
+    sizes: Mapping[str, int]
+    """The values that its variables had in that run."""
+    flops: Annotated[int | None, Origin.FORMULA] = None
+    """Of the original. Both rates count these."""
+    before: PredictedVersion
+    after: PredictedVersion

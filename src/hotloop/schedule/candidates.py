@@ -1,7 +1,7 @@
 """Turns recipes into source text, and chooses among the candidates that were timed."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hotloop.analysis import sets
@@ -30,6 +30,8 @@ class Candidate:
     """With the guard that this version needs."""
     length: int
     """The lines that it adds."""
+    code: Sequence[Code] = ()
+    """Its loops; empty where it keeps the user's."""
 
     @property
     def reorders_sums(self) -> bool:
@@ -63,10 +65,14 @@ class Proposer:
             return None
         model, order = arranged
         printed = self._in_place(model, order, recipe, notes)
-        printed = printed or self._as_new_loops(model, order, recipe, notes)
+        code: Sequence[Code] = ()
+        if printed is None:
+            code = notes.unless_refused(make_loops(model, order, recipe.reassociate)) or ()
+            printed = self._as_new_loops(model, code, notes)
         if printed is None:
             return None
-        return Candidate(recipe, tuple(notes.steps), printed, model, _added_lines(model, printed))
+        length = _added_lines(model, printed)
+        return Candidate(recipe, tuple(notes.steps), printed, model, length, code)
 
     def _in_place(
         self, model: Model, order: tuple[Item, ...], recipe: Recipe, notes: Notes
@@ -79,10 +85,7 @@ class Proposer:
         printed = sets.within_limit(task, model.nest.span.line)
         return None if isinstance(printed, Refusal) else printed
 
-    def _as_new_loops(
-        self, model: Model, order: tuple[Item, ...], recipe: Recipe, notes: Notes
-    ) -> Replacement | None:
-        code = notes.unless_refused(make_loops(model, order, recipe.reassociate))
+    def _as_new_loops(self, model: Model, code: Sequence[Code], notes: Notes) -> Replacement | None:
         if not code:
             return None
         _note_buffers(code, notes)

@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Mapping
 
-from hotloop.ir.nest import Nest
+from hotloop.ir.index import NonNegative
+from hotloop.ir.nest import Loop, Nest
 from hotloop.ir.variables import Role
 
 UNSET = "unset"
@@ -34,6 +35,20 @@ def symbol_values(nest: Nest, values: Mapping[str, int]) -> dict[str, int]:
         if (value := next((way for way in ways if way is not None), None)) is not None:
             found[symbol.key] = value
     return found
+
+
+def readable_symbols(nest: Nest) -> tuple[str, ...]:
+    """The texts of those without a value that can be evaluated whenever the nest is reached."""
+    first = nest.body[0] if nest.body else None
+    counting = first.counting if isinstance(first, Loop) else None
+    always = set(counting.start.keys if counting and counting.start else ())
+    if counting and isinstance(counting.test, NonNegative):
+        always |= counting.test.value.keys
+    safe = {
+        hazard for key in always & nest.variables.keys() for hazard in nest.variables[key].hazards
+    }
+    symbols = (one for one in nest.variables.values() if one.role is Role.SYMBOL)
+    return tuple(one.text for one in symbols if one.value is None and one.hazards <= safe)
 
 
 def _worked_out(text: str, known: Mapping[str, int], name: re.Pattern[str]) -> int | None:

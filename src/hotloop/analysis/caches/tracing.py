@@ -33,6 +33,7 @@ from hotloop.ir.variables import Role, Variable
 from hotloop.ir.variables import Step as AxisStep
 
 ASSUMED_TRIPS = 16
+_ARRAY_SYNTAX = ("=", "elements")
 
 
 @dataclass(frozen=True)
@@ -221,10 +222,13 @@ class Tracer:
     def _effect(self, effect: Effect, function: str, at: Spot) -> list[Step]:
         if not effect.reference.subscripts:
             return []
-        self.assume(
-            f"Each call of `{function}` on line {at.line} is taken to read, and then to write, "
-            "each element that it may touch once."
-        )
+        if function not in _ARRAY_SYNTAX:
+            self.assume(
+                f"Each call of `{function}` on line {at.line} is taken to read, and then to "
+                "write, each element that it may touch once."
+            )
+        else:
+            self.assume(f"Line {at.line} is taken to go through each array once, in turn.")
         own = set(effect.counters)
         usable = (one for one in effect.when if not self._is_open(condition_keys(one) - own, at))
         solved = domains.solve(effect.counters, usable)

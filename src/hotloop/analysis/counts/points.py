@@ -58,6 +58,9 @@ class Count:
         holding = (formula for case, formula in self.parts.items() if holds_at(case, values))
         return sum(holding, Formula())
 
+    def value_at(self, values: Mapping[str, int]) -> int:
+        return int(self.formula_at(values).substitute(values).constant or 0)
+
 
 def holds_at(case: Iterable[Index], values: Mapping[str, int]) -> bool:
     return all(value.substitute(values).constant >= 0 for value in case)

@@ -23,6 +23,7 @@ typedef struct {
 int hotloop_wants_touch(int);
 hotloop_ticket hotloop_enter(int);
 int hotloop_leave(int, hotloop_ticket);
+void hotloop_size(int, long);
 void hotloop_observed(void);
 
 /* probe_trial.c */

@@ -7,6 +7,7 @@
 #pragma weak hotloop_wants_touch
 #pragma weak hotloop_enter
 #pragma weak hotloop_leave
+#pragma weak hotloop_size
 #pragma weak hotloop_observed
 #pragma weak hotloop_picked
 #pragma weak hotloop_repeat
@@ -48,6 +49,8 @@ void hotloop_fortran_leave(int64_t site, int64_t *answer)
 {
     *answer = hotloop_leave((int)site, tickets[--open_sites]);
 }
+
+void hotloop_fortran_size(int64_t number, int64_t value) { hotloop_size((int)number, (long)value); }
 
 void hotloop_fortran_observed(void) { hotloop_observed(); }
 

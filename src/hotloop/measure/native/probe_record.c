@@ -22,6 +22,7 @@ enum {
     TRAIL_LENGTH = 2 * DENSE_TRAIL,
     TRAIL_STRIDE = 4096,
     ALWAYS_HASHED_CALLS = 8,
+    MOST_SIZES = 63,
     VISIT_BYTES = 128 /* hashing so many takes as long as one visit does */
 };
 
@@ -67,6 +68,7 @@ struct site {
     char **values;
     uint64_t *index;    /* for each stored call: its number, and where each output's values end */
     struct mark *trail; /* the digest so far: after each early call, then at intervals */
+    int64_t *sizes;     /* the time of the longest call that was observed, then its sizes */
     uint64_t last_ns, timed_ns;
     int brief;
 };
@@ -107,6 +109,7 @@ static void open_site(struct site *site, int number)
     site->tallies = hotloop_map_own(number, "tallies", count * sizeof *site->tallies);
     site->index = hotloop_map_own(number, "index", INDEX_ROWS * (count + 1) * sizeof *site->index);
     site->trail = hotloop_map_own(number, "trail", TRAIL_LENGTH * sizeof *site->trail);
+    site->sizes = hotloop_map_own(number, "sizes", (1 + MOST_SIZES) * sizeof *site->sizes);
     site->values = hotloop_allocate(count, sizeof *site->values);
     for (output = 0; output < count; output++) {
         char name[32];
@@ -329,9 +332,22 @@ static void close_digests(struct site *site)
     }
 }
 
+static int is_longest(const struct site *site)
+{
+    return site->plan.timed && (int64_t)site->last_ns > site->sizes[0];
+}
+
+void hotloop_size(int number, long value)
+{
+    if (is_longest(observing))
+        observing->sizes[1 + number] = value;
+}
+
 void hotloop_observed(void)
 {
     struct state *state = observing->state;
+    if (is_longest(observing))
+        observing->sizes[0] = (int64_t)observing->last_ns;
     if (hashing)
         close_digests(observing);
     if (storing) {

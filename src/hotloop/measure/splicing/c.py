@@ -66,6 +66,7 @@ def on_threads(site: Site, variant: Variant, threads: int) -> Variant:
 
 
 def _recorder(number: int, site: Site, variant: Variant | None) -> Splice:
+    sizes = "".join(f"hotloop_size({at}, (long)({text})); " for at, text in enumerate(site.sizes))
     return Splice(
         site,
         before=(
@@ -75,7 +76,7 @@ def _recorder(number: int, site: Site, variant: Variant | None) -> Splice:
         ),
         after=(
             f"}} if (hotloop_leave({number}, hotloop_ticket{number})) {{\n"
-            f"{_visit_outputs(site)}\nhotloop_observed(); }}"
+            f"{_visit_outputs(site)}\n{sizes}hotloop_observed(); }}"
         ),
         replacement=variant.code if variant else None,
         preamble=variant.preamble if variant else (),

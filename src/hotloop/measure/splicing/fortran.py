@@ -26,6 +26,7 @@ _ENTRIES: Mapping[str, tuple[str, ...]] = {
     "wants_touch": ("n, answer", _NUMBER, _ANSWER),
     "enter": ("n", _NUMBER),
     "leave": ("n, answer", _NUMBER, _ANSWER),
+    "size": ("n, amount", "integer(8), value :: n, amount"),
     "observed": ("",),
     "picked": ("n, answer", _NUMBER, _ANSWER),
     "repeat": ("answer", _ANSWER),
@@ -49,7 +50,9 @@ def with_recorders(
 ) -> dict[Path, bytes]:
     def probes(number: int, site: Site, _: Iterator[str]) -> tuple[list[Line], list[Line]]:
         before = [*_when("wants_touch", number, [_text(site.visit)]), _call("enter", number)]
-        after = _when("leave", number, [*_visit_outputs(site), _call("observed")])
+        # The sum has the wider kind, and needs no intrinsic that the user may have hidden.
+        sizes = (Line(f"call {_PREFIX}size({n}_8, 0_8 + {s})") for n, s in enumerate(site.sizes))
+        after = _when("leave", number, [*_visit_outputs(site), *sizes, _call("observed")])
         return _scope(before), _scope(after, _copies(site, "value"))
 
     return _spliced(sites, probes, replacements)

@@ -14,11 +14,12 @@ from hotloop.analysis.roofline import Work
 from hotloop.ir.source import Refusal, SourceFile, Span
 from hotloop.machine.model import LEVELS, Machine
 from hotloop.report import analyze as report
-from hotloop.report.roofline import RooflineReport
+from hotloop.report.roofline import MissReport, RooflineReport
 from hotloop.workflows.analyzing import traffic
 from hotloop.workflows.analyzing.movements import Hierarchy, Moved
 from hotloop.workflows.analyzing.subjects import Subject
 
+_SAID_BY_COUNTS = re.compile("The length of the loop|may touch more than")
 _LONGEST_TEXT = 200
 _SCALES = (1 / 4, 1 / 2, 2, 4)
 _SCALING_EFFORT = 0.1
@@ -62,7 +63,7 @@ class Describer:
         }
         if isinstance(moved, Refusal):
             return fields | self.unknown(moved) | _why_not(moved, symbols) | {"notes": notes}
-        notes += (one for one in moved.movement.assumptions if "length of the loop" not in one)
+        notes += (one for one in moved.movement.assumptions if not _SAID_BY_COUNTS.search(one))
         references = (
             report.ReferenceAnalysis(
                 text=one.text,
@@ -82,7 +83,7 @@ class Describer:
 
     def _movement(self, tally: Tally | None, moved: Moved | Refusal) -> dict[str, Any]:
         if tally is None or isinstance(moved, Refusal):
-            return {"misses": {cache.name: report.MissReport() for cache in self.hierarchy.caches}}
+            return {"misses": {cache.name: MissReport() for cache in self.hierarchy.caches}}
         return {
             "misses": traffic.miss_reports(tally, moved.origin),
             "stack_distance": traffic.distance_report(tally, moved.origin),

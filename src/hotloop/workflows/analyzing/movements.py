@@ -8,9 +8,10 @@ from hotloop.analysis import caches
 from hotloop.analysis.caches import NestMovement
 from hotloop.ir.source import Refusal
 from hotloop.machine.caches import Cache
-from hotloop.render.amounts import duration
+from hotloop.render.amounts import duration, number
 from hotloop.report.base import Origin
 from hotloop.workflows.analyzing.subjects import Subject
+from hotloop.workflows.analyzing.traffic import origin_of
 from hotloop.workflows.optimizing.containment import contained
 
 _SLOWDOWN = 4
@@ -52,10 +53,7 @@ class Hierarchy:
             result = contained(lambda: model(nests, trips), nests[0].span.line)
             if isinstance(result, Refusal):
                 return result
-            return [
-                Moved(one, Origin.ESTIMATED if _is_guess(one) else Origin(result.source))
-                for one in result.nests
-            ]
+            return [Moved(one, origin_of(one.assumptions, result.source)) for one in result.nests]
 
         if not isinstance(found := together(subjects), Refusal):
             return found
@@ -70,11 +68,6 @@ class Hierarchy:
         return [
             count if isinstance(count, Refusal) else moved[one] for one, count in counts.items()
         ]
-
-
-def _is_guess(movement: NestMovement) -> bool:
-    """Whether an assumption concerns the accesses, and not only where the arrays lie."""
-    return any(" line " in f" {one.lower()}" for one in movement.assumptions)
 
 
 def access_count(subject: Subject) -> int | Refusal:
@@ -93,9 +86,7 @@ class Announcer:
         seconds = self._total * _SLOWDOWN / caches.ACCESSES_PER_SECOND
         if seconds > _WORTH_A_WORD_S:
             hint = "; without --exact, the answer takes a second" if seconds > 60 else ""
-            tell(
-                f"Simulating {self._total:.3g} accesses, which takes about {duration(seconds)}{hint}"
-            )
+            tell(f"Simulating {number(self._total)} accesses in about {duration(seconds)}{hint}")
 
     def next_function(self) -> Callable[[int, int], None]:
         self._before, self._current = self._before + self._current, 0

@@ -30,7 +30,7 @@ class Quantities:
     def value(self, amount: Amount) -> int | None:
         if amount.bound == "unknown" or not amount.count.keys <= self._known.keys():
             return None
-        return int(self._formula(amount).substitute(self._known).constant or 0)
+        return amount.count.value_at(self._known)
 
     def of(self, amount: Amount) -> Quantity:
         if amount.bound == "unknown":

@@ -1,16 +1,26 @@
 """The cache model's figures as the report gives them, and where they put a loop on the roofline."""
 
+import re
 from collections.abc import Sequence
 
 from hotloop.analysis.caches import Tally
 from hotloop.analysis.roofline import Use, Work, attainable
 from hotloop.machine.caches import Cache
 from hotloop.machine.model import LEVELS, MEMORY, Machine
-from hotloop.report.analyze import DistanceReport, MissReport
+from hotloop.report.analyze import DistanceReport
 from hotloop.report.base import Origin
-from hotloop.report.roofline import LiftReport, LimitReport, RooflineReport
+from hotloop.report.roofline import LiftReport, LimitReport, MissReport, RooflineReport
 
 TLB = "TLB"
+
+
+def is_guess(assumptions: Sequence[str]) -> bool:
+    """Whether one concerns the accesses of a line, and not only where the arrays lie."""
+    return any(re.search(r"(?i)\bline \d", one) for one in assumptions)
+
+
+def origin_of(assumptions: Sequence[str], method: str) -> Origin:
+    return Origin.ESTIMATED if is_guess(assumptions) else Origin(method)
 
 
 def miss_reports(tally: Tally, origin: Origin) -> dict[str, MissReport]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from hotloop.measure.recording import SizedCall
 from hotloop.measure.sites import Variant
 from hotloop.measure.trials import Trial
 from hotloop.schedule.candidates import TIE, Candidate, Proposer, best
@@ -23,6 +24,8 @@ class Contest:
     """What the original nest takes in one run."""
     proposer: Proposer
     trials: dict[Candidate, Trial] = field(default_factory=dict)
+    call: SizedCall | None = None
+    """One that the cache model can stand on."""
 
     def record(self, candidate: Candidate, trial: Trial) -> None:
         """Two timings count alike, so that one lucky run does not choose the winner."""

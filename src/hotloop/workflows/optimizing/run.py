@@ -26,6 +26,7 @@ from hotloop.workflows.optimizing.finals import Finalist, Finals, NoPatch
 from hotloop.workflows.optimizing.findings import Findings
 from hotloop.workflows.optimizing.hot_loops import hot_loops, kernel_among, least_share
 from hotloop.workflows.optimizing.patching import Patch
+from hotloop.workflows.optimizing.predictions import with_predictions
 from hotloop.workflows.optimizing.ranks import mpi_report
 from hotloop.workflows.optimizing.search import Search
 from hotloop.workflows.optimizing.sources import Sources
@@ -67,7 +68,8 @@ class Optimization:
         silenced = [one for one in silenced if result.flags or one.original.path in patch.contents]
         changes = patch.changes(self._program.target.root, silenced)
         advice = self._program.flag_advice(result.flags) if result.flags else ""
-        return self._found.with_patch(result, advice, [one.report for one in silenced]), changes
+        patched = self._found.with_patch(result, advice, [one.report for one in silenced])
+        return with_predictions(patched, result.choices), changes
 
     def _best(
         self,

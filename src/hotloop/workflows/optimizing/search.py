@@ -18,6 +18,7 @@ from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
 from hotloop.workflows.optimizing.abilities import Abilities
 from hotloop.workflows.optimizing.containment import contained
 from hotloop.workflows.optimizing.contests import Contest, variant_of
+from hotloop.workflows.optimizing.predictions import RANKING_S, ranked
 from hotloop.workflows.optimizing.spots import Spot
 
 _NEGLIGIBLE = 0.001
@@ -39,6 +40,8 @@ class Search:
     def run(self, spots: Sequence[Spot], budget: float) -> list[Contest]:
         deadline = time.monotonic() + budget
         contests = [Contest(s, self.survey.of(s.site).total_s, Proposer(s.model)) for s in spots]
+        for contest in contests:
+            contest.call = self.survey.records[contest.spot.site].longest
         least = _NEGLIGIBLE * max((contest.seconds for contest in contests), default=0)
         running = [c for c in contests if self.survey.of(c.spot.site).picks and c.seconds >= least]
         self._round(running, self._first, 0.55 * budget, "Timing {} candidates")
@@ -69,6 +72,11 @@ class Search:
             return
         self.progress(message.format(sum(map(len, entries.values()))))
         left = max(seconds - 2 * (time.monotonic() - start), 0.3 * seconds)
+        for contest, found in entries.items():
+            # The order matters only where the time may not reach them all.
+            needed = len(found) * self.survey.of(contest.spot.site).picks[0].seconds
+            if propose == self._first and needed > left * shares[contest]:
+                entries[contest] = ranked(contest, found, RANKING_S * shares[contest])
         wanted = {
             flag for found in entries.values() for one in found for flag in one.replacement.flags
         }

@@ -6,8 +6,6 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from hotloop.errors import InputError
-from hotloop.frontends.c import CReader
-from hotloop.frontends.fortran import FortranReader
 from hotloop.frontends.reader import Reader
 from hotloop.ir.dialect import Language
 from hotloop.ir.nest import Nest
@@ -29,9 +27,13 @@ class Sources:
         # Each language may call the other, out of its reader's sight.
         is_whole = program.is_whole and not (fortran and others)
         self._readers: dict[bool, Reader] = {}
-        if others:
+        if others:  # Each front end takes a quarter of a second to import.
+            from hotloop.frontends.c import CReader
+
             self._readers[False] = CReader(program.root, others, is_whole=is_whole)
         if fortran:
+            from hotloop.frontends.fortran import FortranReader
+
             self._readers[True] = FortranReader(program.root, fortran, is_whole=is_whole)
 
     @property

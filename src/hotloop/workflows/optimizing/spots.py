@@ -6,6 +6,7 @@ from functools import partial
 from math import prod
 
 from hotloop.analysis.actions import find_unknown
+from hotloop.analysis.caches.symbols import readable_symbols
 from hotloop.analysis.costs import action_cost
 from hotloop.analysis.extents import counter_range
 from hotloop.analysis.model import Model, build_model
@@ -15,7 +16,7 @@ from hotloop.ir.nest import Nest, own_expressions, walk_nodes
 from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.source import MAY_OVERLAP, Refusal
 from hotloop.measure.attribution import Attribution
-from hotloop.measure.sites import Output, Site
+from hotloop.measure.sites import MOST_SIZES, Output, Site
 from hotloop.workflows.optimizing.containment import contained
 from hotloop.workflows.optimizing.hot_loops import HotLoop
 from hotloop.workflows.optimizing.sources import Sources
@@ -140,6 +141,7 @@ class SpotFinder:
             visit.definitions,
             nest.dialect,
             nest.team is not None,
+            readable_symbols(nest)[:MOST_SIZES],
         )
         return Spot(owners, model, site, self._callees(nest))
 
