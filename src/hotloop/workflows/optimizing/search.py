@@ -44,7 +44,7 @@ class Search:
             contest.call = self.survey.records[contest.spot.site].longest
         least = _NEGLIGIBLE * max((contest.seconds for contest in contests), default=0)
         running = [c for c in contests if self.survey.of(c.spot.site).picks and c.seconds >= least]
-        self._round(running, self._first, 0.55 * budget, "Timing {} candidates")
+        deadline += self._round(running, self._first, 0.55 * budget, "Timing {} candidates")
         for part in 0.75, 1.0:
             if (left := deadline - time.monotonic()) < 0.15 * budget:
                 break
@@ -57,7 +57,8 @@ class Search:
         propose: Callable[[Contest], Iterator[Candidate]],
         seconds: float,
         message: str,
-    ) -> None:
+    ) -> float:
+        """Returns the time of the cache model, which must not cost a candidate its turn."""
         start = time.monotonic()
         weights = {contest: self._weight(contest) for contest in contests}
         shares = {
@@ -69,14 +70,16 @@ class Search:
             if (found := _within(propose(contest), _PREPARATION_SHARE * seconds * shares[contest]))
         }
         if all(self._is_settled(c, one) for c, found in entries.items() for one in found):
-            return
+            return 0.0
         self.progress(message.format(sum(map(len, entries.values()))))
         left = max(seconds - 2 * (time.monotonic() - start), 0.3 * seconds)
+        ranking_from = time.monotonic()
         for contest, found in entries.items():
             # The order matters only where the time may not reach them all.
-            needed = len(found) * self.survey.of(contest.spot.site).picks[0].seconds
+            needed = 2 * len(found) * self.survey.of(contest.spot.site).picks[0].seconds
             if propose == self._first and needed > left * shares[contest]:
                 entries[contest] = ranked(contest, found, RANKING_S * shares[contest])
+        ranking_s = time.monotonic() - ranking_from
         wanted = {
             flag for found in entries.values() for one in found for flag in one.replacement.flags
         }
@@ -99,6 +102,7 @@ class Search:
         for contest, found in entries.items():
             for candidate, trial in zip(found, results[contest.spot.site], strict=True):
                 contest.record(candidate, trial)
+        return ranking_s
 
     def _is_settled(self, contest: Contest, candidate: Candidate) -> bool:
         return candidate in contest.trials and contest.trials[candidate].outcome != "skipped"
