@@ -59,7 +59,7 @@ class Text:
 class Includes:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._texts: dict[Path, Text | None] = {}
+        self._texts: dict[Path, Text] = {}
         self._reached: dict[Compilation, dict[Path, Text]] = {}
 
     def of(self, compilation: Compilation) -> dict[Path, Text]:
@@ -79,15 +79,15 @@ class Includes:
         pending += [folder / name for name in forced for folder in (compilation.folder, *folders)]
         found: dict[Path, Text] = {}
         for path in pending:
-            if not os.path.isfile(path):
+            if not (os.access(path, os.R_OK) and path.is_file()):
                 continue
             real = Path(os.path.realpath(path))
-            if real not in found and (text := self._text(real)):
-                found[real] = text
+            if real not in found:
+                found[real] = text = self._text(real)
                 pending += [one / name for name in text.included for one in (path.parent, *folders)]
         return found
 
-    def _text(self, path: Path) -> Text | None:
+    def _text(self, path: Path) -> Text:
         if path not in self._texts:
-            self._texts[path] = Text(path.read_bytes()) if os.access(path, os.R_OK) else None
+            self._texts[path] = Text(path.read_bytes())
         return self._texts[path]

@@ -60,7 +60,7 @@ class Symbols:
         return None if is_small else (symbol.key, symbol.text)
 
     def origins(self, path: Path) -> frozenset[str] | None:
-        return self._origins and origins_of(self._origins, self.roles.usage, path)
+        return origins_of(self._origins, self.roles.usage, path) if self._origins else None
 
     def local(self, declared: Declared) -> Variable:
         """A counter or a temporary."""

@@ -1,5 +1,5 @@
 """What C++ adds to the reading of C.
 
 `lowering` reduces a function to the constructs of C, so that the rest of the front end sees
-pointers, members and subscripts. `views` goes the other way: it finds public words for private data.
+pointers, members and subscripts. `views` goes the other way, to public words for private data.
 """

@@ -57,7 +57,7 @@ def _test(function: Cursor) -> str | None:
     pattern = function.specialized_template
     if pattern is None or function.extent.end != _defined(pattern).extent.end:
         return ""  # An explicit specialisation has text of its own.
-    tests = []
+    tests: list[str | None] = []
     for scope in scopes.around(function):
         template = scope.specialized_template
         if template is not None and cursors.kind(template) in scopes.TEMPLATES:

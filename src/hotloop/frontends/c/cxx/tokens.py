@@ -65,7 +65,10 @@ def _call(call: Syntax) -> list[Part]:
 
 
 def _listed(arguments: Sequence[Syntax]) -> list[Part]:
-    return [part for argument in arguments for part in (",", argument)][1:]
+    parts: list[Part] = []
+    for argument in arguments:
+        parts += [",", argument]
+    return parts[1:]
 
 
 def _after_arrow(words: Sequence[str], at: int) -> int | None:

@@ -180,14 +180,13 @@ class Formula:
             found = _by_axes(offset, factors, rest) or self._flat(offset, factors, rest)
             if found:
                 arguments |= found
-            elif position < len(offsets) - 1 or view.gives == "value" or not factors:
+                continue
+            shift = show(rest)
+            if position < len(offsets) - 1 or view.gives == "value" or not factors or shift is None:
                 return None
-            elif (shift := show(rest)) is None:
-                return None
-            else:
-                first = view.called(holder, arguments)
-                first = first if view.gives == "pointer" else f"(&{first})"
-                return f"{first}[{offset.text}{f' - ({shift})' if rest.terms else ''}]"
+            first = view.called(holder, arguments)
+            first = first if view.gives == "pointer" else f"(&{first})"
+            return f"{first}[{offset.text}{f' - ({shift})' if rest.terms else ''}]"
         text = view.called(holder, arguments)
         return f"{text}[{arguments.get(_INDEX, '0')}]" if view.gives == "pointer" else text
 
