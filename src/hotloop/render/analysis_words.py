@@ -17,7 +17,7 @@ _GIVEN_BY = {"user": "", "source": " (from the source)", "assumption": " (assume
 _LONGEST_FORMULA = 120
 _LONGEST_IN_TABLE = 32
 _MOST_POINTS = 9
-_CONFLICT_SHARE = 0.25
+_LARGE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -107,15 +107,17 @@ def _cause(loop: LoopAnalysis) -> str | None:
     if not levels:
         return None
     binding = loop.roofline.limits[0].level if loop.roofline else None
-    before = levels.index(binding) - 1 if binding in levels else -1 if binding else 0
-    level = levels[max(before, 0) if binding in levels else before]
+    before = max(levels.index(binding) - 1, 0) if binding in levels else -bool(binding)
+    level = levels[before]
     worst = max(loop.arrays, key=lambda array: array.misses[level].total or 0)
     misses, total = worst.misses[level], loop.misses[level].total or 1
     if not misses.total:
         return None
     sentence = f"`{worst.name}` has {misses.total / total:.0%} of the {level} misses"
-    if (misses.conflict or 0) > _CONFLICT_SHARE * misses.total:
-        share = (misses.conflict or 0) / misses.total
+    if misses.total < _LARGE_SHARE * total:
+        misses = loop.misses[level]
+        sentence = f"The {level} misses are spread over {len(loop.arrays)} arrays"
+    if (share := (misses.conflict or 0) / (misses.total or 1)) > _LARGE_SHARE:
         return f"{sentence}. {share:.0%} of these are conflicts, which padding may remove."
     if (misses.capacity or 0) > (misses.cold or 0):
         return f"{sentence}, mostly on lines that were evicted before their next use."
@@ -155,7 +157,7 @@ def _known_levels(loop: LoopAnalysis) -> list[str]:
 
 
 def _moved(misses: MissReport | None) -> str:
-    return size(misses and misses.moved)
+    return size(misses.moved if misses else None)
 
 
 def _arrays(loop: LoopAnalysis) -> Table:

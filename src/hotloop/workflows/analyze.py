@@ -1,6 +1,6 @@
 """`hotloop analyze`: work, traffic, misses and the roofline, without running the program."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -53,15 +53,16 @@ def analyze(
     with Program(target) as program:
         sources, flags = Sources(program), program.common_flags if cflags is None else target.flags
         everything = sources.functions_in(one.source for one in program.compilations)
-        if sources.notes and not everything:
-            raise InputError(sources.notes[0].replace(", so it was left alone", ""))
+        if not everything:
+            nothing = f"no function was found in {', '.join(map(str, files))}: does it compile?"
+            raise InputError(next(_unread(sources), nothing))
         chosen = everything if function is None else sources.reached_from(sources.named(function))
         analysis = Analysis(sources, everything, chosen, settings)
 
         known = given or (saved_machine() if caches else machine_for(None, progress))
         hierarchy = _hierarchy(caches, known, is_given=given is not None, exact=exact)
         loops = analysis.loops(Describer(hierarchy, known, flags, exact), progress)
-        notes = [note.replace(", so it was left alone", "") for note in sources.notes]
+        notes = list(_unread(sources))
         if known is None:
             notes.append("For the roofline, run `hotloop machine` once, or give --machine FILE.")
         result = AnalyzeReport(
@@ -70,15 +71,19 @@ def analyze(
             function=function,
             exact=exact,
             caches=[CacheReport(**asdict(one)) for one in hierarchy.caches],
-            tlb=hierarchy.tlb and CacheReport(**asdict(hierarchy.tlb)),
+            tlb=CacheReport(**asdict(hierarchy.tlb)) if hierarchy.tlb else None,
             loops=loops,
             functions=analysis.functions(),
             notes=notes,
-            machine=known and MachineReport.of(known),
+            machine=MachineReport.of(known) if known else None,
         )
     report.save(result, Path(out, "report.json"))
     report.write_atomically(Path(out, "report.html"), render_analysis(result).encode())
     return result
+
+
+def _unread(sources: Sources) -> Iterator[str]:
+    return (note.replace(", so it was left alone", "") for note in sources.notes)
 
 
 def _hierarchy(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from hotloop.analysis.accesses import early_jumps
 from hotloop.analysis.counts.operations import flops_of
+from hotloop.analysis.sets import conjuncts
 from hotloop.ir.expressions import (
     Call,
     Effect,
@@ -126,17 +127,19 @@ class Events:
         for expression in once:
             self._expression(expression, at)
         key = f"pass{len(at.counters)}"
-        conditions = (*at.conditions, NonNegative(Index.of(key)))
-        inside = replace(at, counters=(*at.counters, key), conditions=conditions)
-        test = None
+        inside = replace(at, counters=(*at.counters, key))
+        passes, test = Index.of(key), None
         if counting and (start := self._index(counting.start, at)) is not None:
-            value = start + Index.of(key) * counting.step
+            value = start + passes * counting.step
+            if abs(counting.step) == 1:  # With the user's own values, a tile sums away neatly.
+                value, passes = passes, (passes - start) * counting.step
             inside = replace(inside, values=(*at.values, (counting.counter.key, value)))
             test = self._condition(counting.test, inside)
         if test is None:
-            test = NonNegative(Index.of(f"{TRIPS}{loop.span.line}") - Index.of(key) - 1)
+            test = NonNegative(Index.of(f"{TRIPS}{loop.span.line}") - passes - 1)
+        conditions = (*at.conditions, *conjuncts(NonNegative(passes)), *conjuncts(test))
         is_certain = at.is_certain and all(one.kind == "stop" for one in early_jumps(loop.body))
-        inside = replace(inside, conditions=(*conditions, test), is_certain=is_certain)
+        inside = replace(inside, conditions=conditions, is_certain=is_certain)
         for expression in each:
             self._expression(expression, inside)
         self._nodes(loop.body, inside)

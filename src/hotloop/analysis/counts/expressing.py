@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from itertools import groupby
+from math import lcm
 
 import islpy as isl
 
@@ -14,10 +17,14 @@ from hotloop.ir.index import Atom, Floor, Index, NonNegative, Zero
 from hotloop.ir.source import Refusal
 
 _LARGE = 1 << 20
+_ROUND = 720_720 << 10
+"""Most strides divide it."""
 _MOST_FACTORED = 80
 """Terms, and below, atoms. Beyond these, factoring could take long, and seldom shortens."""
 _MOST_ATOMS = 8
 _MOST_CASES = 200
+_MOST_ROUNDED = 40
+"""Terms with `floor`. A longer formula is given for one remainder of its symbols instead."""
 
 
 def typical_values(counts: Iterable[Count], known: Mapping[str, int]) -> dict[str, int]:
@@ -28,7 +35,7 @@ def typical_values(counts: Iterable[Count], known: Mapping[str, int]) -> dict[st
     cases = list(dict.fromkeys(case for case, _ in parts))[:_MOST_CASES]
     found = sets.within_limit(lambda: _inside_most(cases, known, unset), 0) if unset else {}
     chosen = {} if isinstance(found, Refusal) else found
-    return {**dict.fromkeys(unset, _LARGE), **chosen, **known}
+    return {**dict.fromkeys(unset, _ROUND), **chosen, **known}
 
 
 def _inside_most(cases: list[Case], known: Mapping[str, int], unset: list[str]) -> dict[str, int]:
@@ -39,8 +46,8 @@ def _inside_most(cases: list[Case], known: Mapping[str, int], unset: list[str]) 
             wanted = (NonNegative(one - margin * bool(_slopes(one))) for one in values)
             if not (smaller := region & sets.holds(*wanted)).is_empty():
                 region = smaller
-    for key in unset:
-        if not (smaller := region & sets.holds(Zero(Index.of(key) - 4 * _LARGE))).is_empty():
+    for key, multiple in ((key, multiple) for key in unset for multiple in (4, 2, 8, 1, 16)):
+        if not (smaller := region & sets.holds(Zero(Index.of(key) - multiple * _ROUND))).is_empty():
             region = smaller
     point = region.sample_point()
     places = {key: region.find_dim_by_name(sets.PARAMETER, key) for key in unset}
@@ -51,23 +58,59 @@ def _inside_most(cases: list[Case], known: Mapping[str, int], unset: list[str]) 
     }
 
 
+@cache
 def _slopes(value: Index) -> list[Fraction]:
     return [factor for product, factor in Formula.of(value).smoothed().terms if product]
 
 
-def assumed(count: Count, values: Mapping[str, int]) -> list[Index]:
-    """What must not be negative for the formula at `values` to hold, besides large sizes."""
+@dataclass(frozen=True)
+class Local:
+    """A count's formula around some values of its symbols."""
+
+    formula: Formula
+    bounds: list[Formula]
+    """What must not be negative for it to hold, besides large sizes."""
+    periods: dict[str, int]
+    """The symbols that must keep their remainders, each with its divisor."""
+
+
+def local_formula(count: Count, values: Mapping[str, int]) -> Local:
     needed: set[Index] = set()
     for case in count.parts:
         failing = [-one - 1 for one in case if one.substitute(values).constant < 0]
-        needed.update(
-            [min(failing, key=lambda one: (not _grows(one), repr(one)))] if failing else case
-        )
+        failing.sort(key=lambda one: (not _grows(one), repr(one)))
+        needed.update(failing[:1] or case)
     conditions = [NonNegative(one) for one in sorted(needed, key=repr) if not _grows(one)]
-    if len(conditions) > 1:
-        kept = sets.within_limit(lambda: sets.not_implied(sets.holds(), conditions), 0)
-        conditions = [one for one in conditions if isinstance(kept, Refusal) or one in kept]
-    return [condition.value for condition in conditions]
+    kept = sets.within_limit(lambda: sets.not_implied(sets.holds(), conditions), 0)
+    bounds = [Formula.of(one.value) for one in (conditions if isinstance(kept, Refusal) else kept)]
+    formula = count.formula_at(values)
+    floors = {a for one in (formula, *bounds) for a in one.atoms if isinstance(a, Floor)}
+    is_periodic = not all(one.smoothed().atoms for one in bounds)
+    if not floors or (len(formula.terms) <= _MOST_ROUNDED and not is_periodic):
+        return Local(formula, bounds, {})
+    periods: dict[str, int] = {}
+    for floor in floors:
+        for key in floor.dividend.keys:
+            periods[key] = lcm(periods.get(key, 1), _period(floor))
+    smooth = (one.smoothed(values) for one in bounds)
+    return Local(formula.smoothed(values), [one for one in smooth if one.atoms], periods)
+
+
+def _period(floor: Floor) -> int:
+    inner = (_period(atom) for atom, _ in floor.dividend.terms if isinstance(atom, Floor))
+    return floor.divisor * lcm(*inner)
+
+
+def growth(formula: Formula, values: Mapping[str, int]) -> Formula:
+    """Without roundings, and without symbols that only say where a loop starts."""
+    formula = formula.smoothed()
+
+    def at(key: str, value: int) -> Fraction:
+        return formula.substitute({**values, key: value}).constant or Fraction()
+
+    signs = {factor > 0 for _, factor in formula.leading().terms}
+    starts = [key for key in formula.keys if len(signs) > 1 and at(key, 1) < at(key, 0)]
+    return formula.substitute(dict.fromkeys(starts, 0))
 
 
 def _grows(value: Index) -> bool:

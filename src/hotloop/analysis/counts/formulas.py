@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from math import comb, prod
 from typing import TypeAlias
 
@@ -20,9 +20,9 @@ class Formula:
 
     @staticmethod
     def sum(terms: Iterable[tuple[Monomial, Fraction]]) -> "Formula":
-        factors: dict[Monomial, Fraction] = defaultdict(Fraction)
+        factors: dict[Monomial, Fraction] = {}
         for product, factor in terms:
-            factors[product] += factor
+            factors[product] = factors[product] + factor if product in factors else factor
         return Formula(frozenset(term for term in factors.items() if term[1]))
 
     @staticmethod
@@ -33,7 +33,10 @@ class Formula:
             case int() | Fraction():
                 return Formula.sum([((), Fraction(value))])
             case Index(terms, constant):
-                return sum((Formula.of(a) * factor for a, factor in terms), Formula.of(constant))
+                parts = ((p, f * factor) for a, factor in terms for p, f in Formula.of(a).terms)
+                return Formula.sum([*parts, ((), Fraction(constant))])
+            case Floor(dividend, divisor) if dividend.terms and dividend.terms[0][1] < 0:
+                return Formula.of(Floor(-dividend + (divisor - 1), divisor)) * -1
             case Floor(dividend, divisor) if not 0 <= dividend.constant < divisor:
                 # So that `floor((n - 1)/2) + 1` and `floor((n + 1)/2)` are the same.
                 whole = dividend.constant // divisor
@@ -95,13 +98,16 @@ class Formula:
             total += Formula.sum(terms) * (_powers_below(end, power) - _powers_below(start, power))
         return total
 
-    def smoothed(self) -> "Formula":
-        """With exact division, which differs only in the lower terms."""
+    def smoothed(self, values: Mapping[str, int] | None = None) -> "Formula":
+        """With exact division. That keeps the leading terms, and all where the remainders are
+        those that the `values` leave."""
 
         def exact(atom: Atom) -> Formula:
-            if isinstance(atom, Floor):
-                return Formula.of(atom.dividend).smoothed() * Fraction(1, atom.divisor)
-            return Formula.of(atom)
+            if not isinstance(atom, Floor):
+                return Formula.of(atom)
+            remainder = atom.dividend.substitute(values).constant % atom.divisor if values else 0
+            whole = Formula.of(atom.dividend - remainder).smoothed(values)
+            return whole * Fraction(1, atom.divisor)
 
         return self.replace(exact)
 
@@ -115,6 +121,7 @@ class Formula:
         )
 
 
+@lru_cache(maxsize=1024)
 def _powers_below(end: Formula, power: int) -> Formula:
     """Faulhaber's formula for the sum of `k ** power` over `0 <= k < end`, by Horner's rule."""
     total = Formula()

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, reduce
+from functools import lru_cache, reduce
 from operator import mul, or_
 from typing import Literal
 
@@ -158,7 +158,7 @@ def _has_rows(event: Event) -> bool:
     return all(axis.step is not Step.FLAT or not row & column for axis, row, column in pairs)
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _points(
     keys: tuple[str, ...], pieces: frozenset[tuple[tuple[Condition, ...], tuple[str, ...]]]
 ) -> Amount:

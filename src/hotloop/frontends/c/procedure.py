@@ -11,7 +11,8 @@ from clang.cindex import Cursor
 from hotloop.frontends.c import libclang
 from hotloop.frontends.c.macros import Expander, ExpansionError
 from hotloop.frontends.c.syntax import Declared, Syntax
-from hotloop.frontends.c.usage import Usage, Use, use_of
+from hotloop.frontends.c.unit import Function
+from hotloop.frontends.c.usage import Usage, Use, consumer, use_of
 from hotloop.ir.nest import Nest
 from hotloop.ir.procedure import CallSite, Procedure
 
@@ -74,11 +75,14 @@ class _Names:
         """Other files are out of sight, and are taken to leave it alone."""
         cursor = variable.cursor.get_definition()
         functions = self._unit.functions.values()
-        mentions = (n for f in functions for n in f.syntax.names() if n.declared is variable)
-        if cursor is None or any(use_of(name) is not Use.READ for name in mentions):
-            return ""
-        value = self._unit.tree.build(cursor).initializer
-        if value is None or value.value is None:
+        mentions = ((f, n) for f in functions for n in f.syntax.names() if n.declared is variable)
+        changes = [(f, consumer(name)) for f, name in mentions if use_of(name) is not Use.READ]
+        value = self._unit.tree.build(cursor).initializer if cursor else None
+        match changes:
+            case [(function, change)] if change.operator == "=" and value is None:
+                given = change.children[1]
+                return "" if given.value is None else self._constant(given, function)
+        if changes or value is None or value.value is None:
             return ""
         written = self._written(cursor).partition("=")[2]
         return written if _is_arithmetic(written) else str(value.value)
@@ -111,18 +115,19 @@ class _Names:
         return " ".join(token.text for token in expanded)
 
     def text(self, node: Syntax) -> str:
-        """With macros expanded, except one that stands alone for a number. Empty if it is odd."""
+        """With macros expanded, except those that make up a number. Empty if it is odd."""
         if node.height > _TALLEST:
             return ""
         if node.type.is_integer and node.value is not None:
-            written = self._function.text.file.text(node.offset, self._unit.end(node))
-            is_own = _is_arithmetic(written) and all(
-                word in self._unit.macros.definitions
-                for word in re.findall(r"\b[^\W\d]\w*", written)
-            )
-            return written if is_own else str(node.value)
+            return self._constant(node, self._function)
         pieces = list(self._pieces(node))
         return "" if "" in pieces else "".join(pieces)
+
+    def _constant(self, node: Syntax, function: Function) -> str:
+        written = function.text.file.text(node.offset, self._unit.end(node))
+        words = re.findall(r"\b[^\W\d]\w*", written)
+        macros = [self._unit.macros.definitions.get(word) for word in words]
+        return written if _is_arithmetic(written) and all(macros) else str(node.value)
 
     def _pieces(self, node: Syntax) -> Iterator[str]:
         parts = [self.text(child) for child in node.children]

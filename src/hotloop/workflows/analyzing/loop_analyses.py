@@ -181,5 +181,5 @@ def _first_words(file: SourceFile, span: Span) -> str:
     text = file.text(span.start, span.end).strip()
     if re.match(r"(?i)(\w+\s*:\s*)?(for|while|if|do|else|switch|select)\b", text):
         text = text.partition("\n")[0]
-    text = " ".join(re.sub(r"&\s*\n\s*&?", " ", text).split())
+    text = re.sub(r" (?=[,)\]])", "", " ".join(re.sub(r"&\s*\n\s*&?", " ", text).split()))
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 3]}..."

@@ -25,6 +25,7 @@ class Quantities:
         amounts, self._symbols = list(amounts), symbols
         self._guessed = {key for key in trips_in(amounts) if key not in symbols.values}
         self._known = {**dict.fromkeys(self._guessed, ASSUMED_TRIPS), **symbols.values}
+        self._locals: dict[object, expressing.Local] = {}
         self._typical = expressing.typical_values((one.count for one in amounts), self._known)
 
     def value(self, amount: Amount) -> int | None:
@@ -35,20 +36,25 @@ class Quantities:
     def of(self, amount: Amount) -> Quantity:
         if amount.bound == "unknown":
             return Quantity()
-        formula = self._formula(amount)
-        needed = map(Formula.of, expressing.assumed(amount.count, self._typical))
+        local = self._local(amount)
+        needed = {expressing.inequality_text(self._named(one)) for one in local.bounds}
+        for key, period in local.periods.items():
+            name = expressing.expanded_text(self._symbols.meaning(key))
+            name = f"({name})" if " " in name else name
+            needed.add(f"{name} % {period} == {self._typical[key] % period}")
+        growth = self._named(expressing.growth(local.formula, self._typical)).leading()
         return Quantity(
-            formula=_formula_text(self._named(formula)),
+            formula=_formula_text(self._named(local.formula)),
             value=self.value(amount),
-            bound=amount.bound,
-            growth=expressing.expanded_text(self._named(formula.smoothed()).leading()),
-            holds_if=sorted({expressing.inequality_text(self._named(one)) for one in needed}),
+            bound=self._bound(amount),
+            growth=expressing.expanded_text(growth),
+            holds_if=sorted(needed),
             sources=self._sources(amount),
         )
 
     def ratio(self, above: Amount, below: Amount) -> Quantity:
-        bound = joined([above.bound, _INVERSE.get(below.bound, below.bound)])
-        text = _ratio_text(*(self._named(self._formula(one)) for one in (above, below)))
+        bound = joined([self._bound(above), _INVERSE.get(below.bound, self._bound(below))])
+        text = _ratio_text(*(self._named(self._local(one).formula) for one in (above, below)))
         if bound == "unknown" or text is None:
             return Quantity()
         top, bottom = self.value(above), self.value(below)
@@ -64,11 +70,17 @@ class Quantities:
         return {str(atom) for key in amount.count.keys for atom in self._symbols.meaning(key).atoms}
 
     def _sources(self, amount: Amount) -> dict[str, Origin]:
-        is_guess = amount.bound == "about" or not self._guessed.isdisjoint(amount.count.keys)
-        return {"value": Origin.ESTIMATED} if is_guess else {}
+        return {"value": Origin.ESTIMATED} if self._bound(amount) == "about" else {}
 
-    def _formula(self, amount: Amount) -> Formula:
-        return amount.count.formula_at(self._typical)
+    def _bound(self, amount: Amount) -> Bound:
+        is_guess = not self._guessed.isdisjoint(amount.count.keys)
+        return joined([amount.bound, "about" if is_guess else "exact"])
+
+    def _local(self, amount: Amount) -> expressing.Local:
+        parts = frozenset(amount.count.parts.items())
+        if parts not in self._locals:
+            self._locals[parts] = expressing.local_formula(amount.count, self._typical)
+        return self._locals[parts]
 
     def _named(self, formula: Formula) -> Formula:
         return expressing.in_names(formula, self._symbols.meaning)

@@ -5,7 +5,8 @@ from functools import partial
 from itertools import groupby
 
 from hotloop.analysis.counts import count_nest
-from hotloop.ir.nest import Nest
+from hotloop.errors import InputError
+from hotloop.ir.nest import Nest, Opaque
 from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.source import Refusal
 from hotloop.report.analyze import FunctionAnalysis, LoopAnalysis
@@ -42,11 +43,18 @@ class Analysis:
         self._subjects = [one for one in self._loops.values() if isinstance(one, Subject)]
         if self._subjects:
             self._sizes.check_names()
+        for (function, _), refusal in () if self._subjects else self._loops.items():
+            if isinstance(refusal, Refusal):
+                place = f"{function.file.path}:{refusal.line}"
+                raise InputError(f"cannot read the loop at {place}: {refusal.reason}")
 
     def _read(self, function: FunctionOutline, loop: LoopOutline) -> Subject | Refusal:
         nest = self._sources.read(function, [loop])
-        if isinstance(nest, Refusal):
-            return nest
+        match nest:
+            case Refusal():
+                return nest
+            case Nest(body=(Opaque(_, reason, ()),)):
+                return Refusal(f"it {reason}", loop.span.line)
         return self._subject(function, self._procedures.with_callees(nest, function))
 
     def _subject(self, function: FunctionOutline, nest: Nest) -> Subject:
