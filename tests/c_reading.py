@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hotloop.frontends.c import CSource, parse
-from hotloop.ir.expressions import Expression, Reference, Unknown, walk_expression
+from hotloop.ir.expressions import Call, Expression, Reference, Unknown, walk_expression
 from hotloop.ir.index import AllOf, Atom, Condition, Floor, Index, NonNegative, Zero
 from hotloop.ir.nest import Jump, Loop, Nest, Opaque, own_expressions, walk_nodes
 from hotloop.ir.source import Span
@@ -55,7 +55,7 @@ class View:
 
     def _atom(self, atom: Atom) -> str:
         if isinstance(atom, str):
-            return self.nest.variables[atom].text
+            return self.nest.variables[atom].text if atom in self.nest.variables else "k"
         if isinstance(atom, Floor):
             return f"floor({self.show(atom.dividend)},{atom.divisor})"
         return f"{atom.kind}({','.join(map(self.show, atom.choices))})"
@@ -76,6 +76,20 @@ class View:
             for part in self.expressions()
             if isinstance(part, Reference) and part.subscripts
         ]
+
+    @property
+    def effects(self) -> set[str]:
+        """`may` marks what the data decides; `k` is any counter of a callee."""
+        return {
+            "may " * (not effect.certain)
+            + ("write " if effect.writes else "read ")
+            + effect.reference.variable.text
+            + "".join(f"[{self.show(index)}]" for index in effect.reference.subscripts)
+            + "".join(f", {self.show(condition)}" for condition in effect.when)
+            for call in self.expressions()
+            if isinstance(call, Call)
+            for effect in call.effects
+        }
 
     @property
     def loops(self) -> list[str]:

@@ -2,31 +2,10 @@
 
 import pytest
 
-from c_reading import View, read
+from c_reading import read
 from hotloop.analysis.model import Model, build_model
 from hotloop.analysis.reductions import reduction_in
-from hotloop.ir.expressions import Call
 from hotloop.ir.variables import Role, Storage
-
-
-class Calls(View):
-    def _atom(self, atom):
-        is_callees = isinstance(atom, str) and atom not in self.nest.variables
-        return "k" if is_callees else super()._atom(atom)
-
-    @property
-    def effects(self) -> set[str]:
-        """`may` marks what the data decides; `k` is any counter of a callee."""
-        return {
-            "may " * (not effect.certain)
-            + ("write " if effect.writes else "read ")
-            + effect.reference.variable.text
-            + "".join(f"[{self.show(index)}]" for index in effect.reference.subscripts)
-            + "".join(f", {self.show(condition)}" for condition in effect.when)
-            for call in self.expressions()
-            if isinstance(call, Call)
-            for effect in call.effects
-        }
 
 
 def calling(folder, helpers, body, before="", after="", flags=()):
@@ -39,7 +18,7 @@ void f(int n, int m, double *a, double *b, int *at, struct grid *g) {{
     for (int i = 0; i < n; i++) {{ {body} }}
     {after}
 }}"""
-    return Calls(read(folder, code, flags=flags).nest)
+    return read(folder, code, flags=flags)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ from clang.cindex import CursorKind
 
 from hotloop.frontends.c import libclang
 from hotloop.frontends.c.callees.statics import mentions_in_unit
+from hotloop.frontends.c.cxx.containers import is_data, owns_elements
 from hotloop.frontends.c.liveness import Liveness
-from hotloop.frontends.c.paths import Element, Path
+from hotloop.frontends.c.paths import Member, Path
 from hotloop.frontends.c.syntax import LOOPS, Declared, Syntax
 from hotloop.frontends.c.usage import Usage, consumer, is_discarded
 from hotloop.ir.variables import Storage
@@ -25,10 +26,13 @@ class _Effect(Enum):
 
 
 def is_scratch(liveness: Liveness, loops: Sequence[Syntax], path: Path) -> bool:
-    """For a declared array, local or static, and for an allocation that one local points to."""
+    """For a local or static array or vector, and for an allocation that one local points to."""
     usage, root = liveness.usage, path.root
-    steps = [step for step in path.steps if isinstance(step, Element)]
-    if len(steps) < len(path.steps) or any(step.loads for step in steps[1:]):
+    first, *later = path.steps
+    if isinstance(first, Member) and not (owns_elements(first.field) and later):
+        return False
+    later = later[isinstance(first, Member) :]
+    if any(isinstance(step, Member) or step.loads for step in later) or root.is_parameter:
         return False
     if root.type.kind == "pointer" and usage.storage_behind(root) is not Storage.OWN:
         return False
@@ -67,6 +71,10 @@ def _is_over(liveness: Liveness, name: Syntax, loop: Syntax) -> bool:
 
 def _effect(usage: Usage, name: Syntax) -> _Effect:
     node = name
+    if (part := consumer(name)).kind == "member" and part.declared.is_implied:
+        if not is_data(part.declared):
+            return _Effect.NONE
+        node = part
     while True:
         above = consumer(node)
         if _is_delete(above) or above.kind == "sizeof":

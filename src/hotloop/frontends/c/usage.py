@@ -3,11 +3,12 @@
 from collections import Counter
 from enum import Enum, auto
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from clang.cindex import CursorKind
 
+from hotloop.frontends.c import libclang
 from hotloop.frontends.c.ctype import CType
 from hotloop.frontends.c.lexer import closing, outermost
 from hotloop.frontends.c.paths import UnreadableError
@@ -63,7 +64,7 @@ def use_of(name: Syntax) -> Use:
 
 def is_constant_reference(node: Syntax) -> bool:
     """Whether it binds a number to a parameter such as `const double &`."""
-    if node.kind != "address" or node.cursor.kind == CursorKind.UNARY_OPERATOR:
+    if node.kind != "address" or not node.type.is_reference:
         return False
     target = node.type.element
     return bool(target and target.const and target.is_arithmetic) and consumer(node).kind == "call"
@@ -181,6 +182,11 @@ class Usage:
             value = value.children[-1]
         if value.kind == "call" and (callee := value.callee):
             return callee.name in _ALLOCATORS and self.unit.is_library_function(callee)
+        if libclang.kind_number(value.cursor) == CursorKind.CXX_NEW_EXPR.value:
+            # `new (place) double[n]` allocates nothing, and a class may have a `new` of its own.
+            words = [token.text for token in islice(self.function.text.code_from(value.offset), 2)]
+            is_number = bool(value.type.element and _holds_numbers(value.type.element))
+            return is_number and words[0] == "new" and words[1] != "("
         return value.kind == "literal" and value.value == 0
 
     def header(self, loop: Syntax) -> Header | None:

@@ -102,11 +102,21 @@ class Binding:
             if not self._has_length(parameter, wanted, path, given, depth):
                 raise UnreadableError(f"may take `{path.root.name}` with rows of another length")
             wanted, given, depth = wanted.element, given.element, depth + 1
+        if self._is_base(parameter, wanted, given):
+            return
         # A record that is incomplete here has no size.
-        if (wanted.canonical, wanted.size) != (given.canonical, given.size) and not (
-            wanted.canonical == given.canonical and given.size < 0
-        ):
+        sizes = {size for size in (wanted.size, given.size) if size >= 0}
+        if wanted.canonical != given.canonical or len(sizes) > 1:
             raise UnreadableError(f"takes `{path.root.name}` as another type")
+
+    def _is_base(self, parameter: Declared, wanted: CType, given: CType) -> bool:
+        """C++ converts no other class unasked. Only the first object lies at the right place."""
+        touches = (one for one in self.summary.touches if one.path.root is parameter)
+        return (
+            self._usage.unit.is_cxx
+            and wanted.kind == given.kind == "record"
+            and not any(_has_offset(replace(one, offsets=one.offsets[:1])) for one in touches)
+        )
 
     def _has_length(
         self, parameter: Declared, wanted: CType, path: Path, given: CType, depth: int
@@ -135,4 +145,4 @@ def _has_offset(touch: Touch) -> bool:
 def _is_null(node: Syntax) -> bool:
     while node.kind in ("paren", "implicit", "cast"):
         node = node.children[-1]
-    return node.kind == "literal" and not node.value
+    return node.type.canonical.endswith("nullptr_t") or (node.kind == "literal" and not node.value)

@@ -11,7 +11,7 @@ from hotloop.analysis.accesses import iteration_conditions
 from hotloop.frontends.c import libclang
 from hotloop.frontends.c.callees import sifting
 from hotloop.frontends.c.callees.binding import Memory
-from hotloop.frontends.c.callees.records import scalars_in
+from hotloop.frontends.c.callees.records import is_plain, scalars_in
 from hotloop.frontends.c.callees.sites import Site, offsets_of
 from hotloop.frontends.c.callees.summaries import CalleeError, Level, Named, Touch, in_words, loads
 from hotloop.frontends.c.callees.terms import CalleeSymbols
@@ -169,7 +169,7 @@ class Body:
 
     def _declaration(self, node: Syntax) -> None:
         declared, value = node.declared, node.initializer
-        if declared.has_attributes or declared.oddity or declared.type.innermost.kind == "other":
+        if declared.has_attributes or declared.oddity or not is_plain(declared.type):
             raise UnreadableError(f"declares `{declared.name}`, which is no plain variable")
         if not declared.is_automatic:
             if value and any(part.kind in ("call", "other") for part in value.walk()):
@@ -201,6 +201,10 @@ class Body:
         kind = node.kind
         if kind in ("unary", "binary", "conditional", "step") or node.operator.endswith("="):
             self.operations += self._weight * (node.operator != "=")
+        if kind in ("list", "cast", "call") and not is_plain(node.type):
+            raise UnreadableError(f"makes a `{node.type.written}`")
+        if kind == "cast" and node.type.is_integer and node.children[-1].type.is_address:
+            raise UnreadableError("turns an address into a number")
         if kind == "list" and _hides_a_macro(self._roles, node):
             raise UnreadableError("has an initialiser list with both subscripts and macros")
         if kind == "conditional" or node.operator in ("&&", "||"):
@@ -227,7 +231,7 @@ class Body:
             if path.type.kind != "array":
                 self._access(path, False)
         elif kind not in ("name", "literal", "string") and (kind != "sizeof" or node.value is None):
-            raise UnreadableError("has an expression that is not understood")
+            raise UnreadableError(node.objection or "has an expression that is not understood")
 
     def _operands(self, path: Path) -> None:
         for operand in path.operands:

@@ -7,6 +7,7 @@ from hotloop.frontends.c.alignment import Alignment, MismatchError
 from hotloop.frontends.c.callees import sifting
 from hotloop.frontends.c.callees.bodies import Body
 from hotloop.frontends.c.callees.library import block_summary
+from hotloop.frontends.c.callees.records import holds_address
 from hotloop.frontends.c.callees.summaries import CalleeError, Summary
 from hotloop.frontends.c.lexer import Token, directive_words
 from hotloop.frontends.c.macros import Expander, ExpansionError
@@ -112,7 +113,9 @@ def _summarised(usage: Usage) -> Summary:
 
 
 def _returns_an_address(node: Syntax) -> bool:
-    return node.kind == "return" and any(child.type.is_address for child in node.children)
+    return node.kind == "return" and any(
+        child.type.is_address or holds_address(child.type) for child in node.children
+    )
 
 
 def _may_change_effects(token: Token) -> bool:
@@ -121,7 +124,7 @@ def _may_change_effects(token: Token) -> bool:
         return False
     words = directive_words(token)
     is_hint = words[1:3] == ["omp", "simd"] or not _HINTS.isdisjoint(words[1:2])
-    return not (words[:1] == ["pragma"] and is_hint)
+    return words[:1] not in (["define"], ["undef"]) and not (words[:1] == ["pragma"] and is_hint)
 
 
 def _row_lengths(usage: Usage) -> Iterator[tuple[tuple[Declared, int], Declared]]:

@@ -139,7 +139,7 @@ class Effects:
     def _stranger(self, touch: Touch) -> Reference:
         """No guard can test it, so it counts as overlapping all that the rules of C allow."""
         path = touch.path
-        is_apart = not loads(path) and not self._roles.names.is_local(path.root)
+        is_apart = not loads(path) and self._roles.names.is_foreign(path.root)
         variable = Variable(
             "",
             in_words(path),

@@ -1,19 +1,25 @@
 """What a caller calls the globals, members and constants that its callees use."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from os.path import realpath
 
-from clang.cindex import Cursor, CursorKind, LinkageKind
+from clang.cindex import AccessSpecifier, Cursor, CursorKind, LinkageKind
 
 from hotloop.frontends.c import libclang
-from hotloop.frontends.c.callees.records import innermost
+from hotloop.frontends.c.callees.records import fields_of
 from hotloop.frontends.c.callees.summaries import Named
+from hotloop.frontends.c.cxx import scopes
 from hotloop.frontends.c.lexer import directive_words
+from hotloop.frontends.c.origins import cursors
 from hotloop.frontends.c.paths import Member, Path
 from hotloop.frontends.c.syntax import Declared, Syntax
 from hotloop.frontends.c.unit import Unit
 from hotloop.frontends.c.usage import Usage
+
+_SCOPES = cursors.kinds("NAMESPACE LINKAGE_SPEC STRUCT_DECL CLASS_DECL")
+_OPEN = (AccessSpecifier.INVALID, AccessSpecifier.PUBLIC)
 
 
 class Names:
@@ -40,25 +46,33 @@ class Names:
         if self.is_local(variable):
             return variable
         if variable not in self._twins:
-            cursor = variable.cursor
-            is_shared = cursor.linkage == LinkageKind.EXTERNAL
-            found = self._declarations(variable.name) if is_shared else []
-            self._twins[variable] = next(
-                (one for one in found if one.cursor.get_usr() == cursor.get_usr()), None
-            )
+            is_shared = variable.cursor.linkage == LinkageKind.EXTERNAL
+            found = self._declarations(variable) if is_shared else ()
+            self._twins[variable] = next((one for one in found if one.usr == variable.usr), None)
         return self._twins[variable]
 
     def is_local(self, declared: Declared) -> bool:
         """Whether it comes from this unit."""
         return declared.cursor.translation_unit is self._parsed
 
-    def _declarations(self, name: str) -> list[Declared]:
-        found = [one for one in self._mentioned if one.name == name]
-        if not found and name in self._unit.names:
-            cursors = libclang.children(self._parsed.cursor)
-            variables = (c for c in cursors if libclang.kind_number(c) == CursorKind.VAR_DECL.value)
-            found = [self._unit.tree.declared(c) for c in variables if c.spelling == name]
-        return found
+    def is_foreign(self, variable: Declared) -> bool:
+        """Whether nothing in this unit can stand for it."""
+        is_shared = variable.cursor.linkage == LinkageKind.EXTERNAL
+        may_be_declared = is_shared and variable.name in self._unit.taken_names
+        return not (self.is_local(variable) or may_be_declared)
+
+    def _declarations(self, variable: Declared) -> Iterator[Declared]:
+        yield from (one for one in self._mentioned if one.name == variable.name)
+        # An `extern "C"` block has no name.
+        around = {"", *(scope.spelling for scope in scopes.around(variable.cursor))}
+        pending = [self._parsed.cursor] if variable.name in self._unit.taken_names else []
+        while pending:
+            for cursor in libclang.children(pending.pop()):
+                kind = libclang.kind_number(cursor)
+                if kind == CursorKind.VAR_DECL.value and cursor.spelling == variable.name:
+                    yield self._unit.tree.declared(cursor)
+                elif kind in _SCOPES and cursor.spelling in around:
+                    pending.append(cursor)
 
     def _field(self, owner: Declared, field: Declared) -> Declared | None:
         if self.is_local(field):
@@ -67,8 +81,7 @@ class Names:
             return self._unit.lowering.calls.containers.twin(field)
         if not self.is_local(owner):
             return None
-        record = innermost(owner.cursor.type)
-        same = (one for one in record.get_fields() if one.get_usr() == field.cursor.get_usr())
+        same = (one for one in fields_of(owner.type.innermost) if one.get_usr() == field.usr)
         return next(map(self._unit.tree.declared, same), None)
 
     def can_name(self, path: Path) -> bool:
@@ -85,17 +98,23 @@ class Names:
 
     def _is_visible(self, declared: Declared) -> bool:
         usage, name = self._usage, declared.name
-        if declared in usage.declarations or declared.is_parameter:
+        if declared in usage.declarations or declared.is_automatic:
             return self.is_local(declared)
         if not self.is_local(declared) or not self._is_earlier(declared.cursor):
             return False
+        scope = _scope(declared.cursor)
+        if self._unit.is_cxx and declared.kind == "variable":
+            # It is written with its scope.
+            is_open = declared.cursor.access_specifier in _OPEN
+            is_static = scope == CursorKind.TRANSLATION_UNIT or scope.value in _SCOPES
+            if is_static and is_open and name not in self._unit.macros.definitions:
+                return True
         if usage.name_counts[name] or name in self._local_words:
             return False
         if declared in self._mentioned:
             return True
         # In a class or a namespace, the plain name may mean something else.
-        scopes = (_scope(declared.cursor), _scope(usage.function.syntax.cursor))
-        is_global = all(scope == CursorKind.TRANSLATION_UNIT for scope in scopes)
+        is_global = scope == _scope(usage.function.syntax.cursor) == CursorKind.TRANSLATION_UNIT
         is_listed = name in self._unit.names or declared.kind == "enumerator"
         return is_global and is_listed and name not in self._unit.macros.definitions
 

@@ -1,16 +1,42 @@
-"""The parts of a struct, for a callee that copies it whole."""
+"""The parts of structs, which a callee may copy or return whole."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from clang.cindex import CursorKind, Type, TypeKind
+from clang.cindex import Cursor, CursorKind
 
 from hotloop.frontends.c import libclang
 from hotloop.frontends.c.callees.summaries import in_words
+from hotloop.frontends.c.ctype import CType, read_type
 from hotloop.frontends.c.paths import Element, Member, Path, UnreadableError
 from hotloop.frontends.c.unit import Unit
 
 LONGEST_ARRAY = 32
+
+
+def fields_of(record: CType) -> list[Cursor]:
+    """Without those of its base classes."""
+    return list(record.clang.get_canonical().get_fields()) if record.clang else []
+
+
+def is_plain(type_: CType) -> bool:
+    """Whether making, copying and destroying one runs none of the user's code."""
+    while type_.kind == "array" and type_.element:
+        type_ = type_.element
+    if type_.kind != "record":
+        return type_.kind != "other" or type_.canonical == "void"
+    if type_.clang is None or not type_.clang.is_pod():
+        return False
+    parts = libclang.children(type_.clang.get_canonical().get_declaration())
+    return all(libclang.kind_number(one) != CursorKind.CXX_BASE_SPECIFIER.value for one in parts)
+
+
+def holds_address(type_: CType) -> bool:
+    if type_.kind == "array" and type_.element:
+        return holds_address(type_.element)
+    if type_.kind == "record":
+        return any(holds_address(read_type(field.type)) for field in fields_of(type_))
+    return type_.kind == "pointer"
 
 
 def scalars_in(unit: Unit, path: Path) -> Iterator[tuple[Path, tuple[int, ...]]]:
@@ -29,24 +55,11 @@ def _parts(unit: Unit, path: Path) -> list[tuple[Path, int]]:
     if type_.element and type_.count and type_.count <= LONGEST_ARRAY:
         element = replace(path, steps=(*path.steps, Element(type_)), type=type_.element)
         return [(element, offset) for offset in range(type_.count)]
-    owner = next(declared for declared in reversed(path.shape) if declared)
-    record = innermost(owner.cursor.type)
-    if type_.kind == "record" and libclang.unqualified_spelling(record) == type_.canonical:
-        kinds = map(libclang.kind_number, libclang.children(record.get_declaration()))
-        fields = [unit.tree.declared(cursor) for cursor in record.get_fields()]
-        is_plain = all(one.name and not (one.oddity or one.type.volatile) for one in fields)
-        if is_plain and CursorKind.CXX_BASE_SPECIFIER.value not in kinds:
+    if type_.kind == "record" and is_plain(type_):
+        fields = [unit.tree.declared(cursor) for cursor in fields_of(type_)]
+        if all(one.name and not (one.oddity or one.type.volatile) for one in fields):
             return [
                 (replace(path, steps=(*path.steps, Member(one)), type=one.type), 0)
                 for one in fields
             ]
     raise UnreadableError(f"copies `{in_words(path)}`, whose parts are not all plain")
-
-
-def innermost(type_: Type) -> Type:
-    """Behind all pointers, references and arrays."""
-    type_ = type_.get_canonical()
-    for inner in (type_.get_pointee(), type_.get_array_element_type()):
-        if inner._kind_id != TypeKind.INVALID.value:
-            return innermost(inner)
-    return type_

@@ -1,6 +1,6 @@
 """What a whole file does with a variable that no other file can name."""
 
-from clang.cindex import CursorKind, LinkageKind
+from clang.cindex import LinkageKind
 
 from hotloop.frontends.c import libclang
 from hotloop.frontends.c.syntax import Declared, Syntax
@@ -27,8 +27,9 @@ def mentions_in_unit(unit: Unit, variable: Declared) -> list[Syntax] | None:
         for function in (one for one in unit.functions.values() if one.text is text):
             inside = [at for at in places if function.start <= at < function.end]
             if inside or may_be_pasted:
-                nodes = list(function.syntax.walk())
-                if unit.error_in(function) or any(_hides_names(node) for node in nodes):
+                nodes = [n for n in function.syntax.walk() if n.kind in ("name", "variable")]
+                seen = sum(node.declared.name == name for node in nodes)
+                if unit.error_in(function) or seen < len(inside):
                     return None
                 found += (n for n in nodes if n.kind == "name" and n.declared is variable)
                 for at in inside:
@@ -42,9 +43,3 @@ def is_unreachable(unit: Unit, variable: Declared) -> bool:
     """Whether no pointer can lead to it."""
     mentions = mentions_in_unit(unit, variable)
     return mentions is not None and all(use_of(name) is not Use.ESCAPE for name in mentions)
-
-
-def _hides_names(node: Syntax) -> bool:
-    return (
-        node.kind == "other" and libclang.kind_number(node.cursor) == CursorKind.LAMBDA_EXPR.value
-    )
