@@ -21,6 +21,8 @@ from hotloop.workflows.optimizing.finals import Finalist, NoPatch
 from hotloop.workflows.optimizing.hot_loops import HotLoop
 from hotloop.workflows.optimizing.loop_reports import loop_report
 
+_ADDED_NOTHING = "A rewrite was faster on its own, but added nothing to the change in allocation."
+
 
 @dataclass
 class Findings:
@@ -57,7 +59,7 @@ class Findings:
             rounds=speed.rounds,
             check=_check(verdict) if verdict else None,
             notes=list(dict.fromkeys(self.notes)),
-            loops=self._loop_reports(finalist.choices, ""),
+            loops=self._loop_reports(finalist.choices, "" if finalist.choices else _ADDED_NOTHING),
             adjustments=[
                 AdjustmentReport(
                     id=Rewrite.MOVE_ALLOCATION,
