@@ -125,6 +125,13 @@ def test_the_ceiling_follows_the_loop_and_the_flags(statement, flags, use):
     assert (roofline.simd, roofline.fma) == use
 
 
+def test_the_first_cache_is_spared_what_registers_can_hold():
+    body = "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) y[i] += x[j] * x[j];"
+    loop = kernel(body, n=50, m=100)
+    (first,) = (limit for limit in loop.roofline.limits if limit.level == "L1")
+    assert first.intensity == 2 * 5000 / (8 * 5000 + 16 * 50)
+
+
 def test_the_command_keeps_the_contract_and_cache_measures_nothing(capsys):
     Path("a.c").write_text(PRODUCT)
     options = "--set", "n=1e1", "--cache", "32KiB:8:64,1m:16:64", "--out", "there", "--json"
@@ -160,7 +167,7 @@ def test_the_terminal_the_page_and_the_picture_show_the_bound(capsys):
         (["a.c", "--function", "produce"], "Did you mean: product"),
         (["a.c", "--plot", "roof.svg"], "--plot needs roofs"),
         (["a.c", "--", "100"], "use --set"),
-        (["broken.c"], "cannot read the loop at broken.c:1"),
+        (["broken.c"], "broken.c:1: use of undeclared"),
         (["missing.c"], "cannot read missing.c"),
         ([], "name the source files"),
     ],

@@ -26,3 +26,5 @@ class Procedure:
     """The text of the value of a macro, a constant, or a variable that is set only once."""
     read_body: Callable[[], Nest]
     """All its statements, inside loops or not."""
+    error: str | None = None
+    """A syntax error, because of which statements may be missing."""

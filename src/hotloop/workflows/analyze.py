@@ -63,6 +63,7 @@ def analyze(
         hierarchy = _hierarchy(caches, known, is_given=given is not None, exact=exact)
         loops = analysis.loops(Describer(hierarchy, known, flags, exact), progress)
         notes = list(_unread(sources))
+        notes += (f"Loops may be missing because of an error: {one}" for one in analysis.errors)
         if known is None:
             notes.append("For the roofline, run `hotloop machine` once, or give --machine FILE.")
         result = AnalyzeReport(

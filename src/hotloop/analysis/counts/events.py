@@ -33,6 +33,7 @@ from hotloop.ir.variables import Role, Variable
 TRIPS = "trips_"
 """With a line's number, the symbol for the mean length of a loop that depends on data."""
 
+_MOST_UNROLLED = 16
 _REDUCTIONS = frozenset(
     ["sum", "product", "maxval", "minval", "dot_product", "norm2", "count", "any", "all"]
 )
@@ -46,6 +47,8 @@ class Place:
     """What the user's counters are in terms of ours, which all have a step of 1."""
     is_certain: bool = True
     """False where it depends on data whether these iterations all happen."""
+    short: frozenset[str] = frozenset()
+    """The counters of loops that a compiler can unroll whole."""
 
 
 @dataclass(frozen=True)
@@ -140,9 +143,17 @@ class Events:
         conditions = (*at.conditions, *conjuncts(NonNegative(passes)), *conjuncts(test))
         is_certain = at.is_certain and all(one.kind == "stop" for one in early_jumps(loop.body))
         inside = replace(inside, conditions=conditions, is_certain=is_certain)
+        if self._is_short(passes, test):
+            inside = replace(inside, short=at.short | {key})
         for expression in each:
             self._expression(expression, inside)
         self._nodes(loop.body, inside)
+
+    def _is_short(self, passes: Index, test: Condition) -> bool:
+        built = {key: one.value for key, one in self._variables.items() if one.value is not None}
+        limits = (one.value for one in conjuncts(test) if isinstance(one, NonNegative))
+        lasts = ((limit + passes).substitute(built) for limit in limits)
+        return any(not last.terms and last.constant < _MOST_UNROLLED for last in lasts)
 
     def _expression(self, part: Expression, at: Place) -> None:
         if flops := flops_of(part):

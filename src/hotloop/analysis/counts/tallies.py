@@ -66,6 +66,8 @@ class NestCounts:
     flops: Amount
     bytes: Amount
     footprint: Amount
+    past_registers: Amount
+    """The bytes that are left if the compiler keeps in registers all that it could."""
     statements: tuple[StatementCounts, ...]
     arrays: tuple[ArrayCounts, ...]
     notes: tuple[str, ...]
@@ -73,7 +75,7 @@ class NestCounts:
 
 
 def count_nest(nest: Nest, *, by_array: bool = True) -> NestCounts:
-    """Without `by_array` it is quicker, and has no arrays and no footprint."""
+    """Without `by_array` it is quicker, and has only the flops and the bytes."""
     events, fold = Events(nest), str.lower if nest.dialect.is_fortran else str
     by_statement: dict[int, list[Event]] = {span.start: [] for span in events.incomplete}
     spans = {span.start: span for span in events.incomplete}
@@ -99,6 +101,7 @@ def count_nest(nest: Nest, *, by_array: bool = True) -> NestCounts:
         sum((one.flops for one in statements), Amount()),
         sum((one.bytes for one in statements), Amount()),
         footprint.being("lower" if events.incomplete else "exact"),
+        _past_registers(events.found) if by_array else Amount(),
         statements,
         arrays,
         tuple(events.notes),
@@ -119,6 +122,23 @@ def _total(events: Iterable[Event], weight: Callable[[Event], int]) -> Amount:
 def _iterations(place: Place) -> Amount:
     amount = _points(place.counters, frozenset([(place.conditions, ())]))
     return amount if place.is_certain else amount.being("upper")
+
+
+def _past_registers(events: Iterable[Event]) -> Amount:
+    """An element is loaded once, outside the inner loops that do not move it or are unrolled."""
+    total, seen = Amount(), set()
+    for event in events:
+        place, array = event.place, event.array
+        if array is None or array.declared_inside or not place.is_certain:
+            continue
+        used = {key for one in event.subscripts for key in (one.keys if one else place.counters)}
+        moving = (n for n, key in enumerate(place.counters, 1) if key in used - place.short)
+        hidden = tuple(key for key in place.counters[max(moving, default=0) :] if key not in used)
+        if (identity := (place, array, event.subscripts, event.writes)) not in seen:
+            seen.add(identity)
+            kept = tuple(key for key in place.counters if key not in hidden)
+            total += _points(kept, frozenset([(place.conditions, hidden)])) * array.type.size
+    return total
 
 
 def _array(events: Sequence[Event]) -> ArrayCounts:

@@ -36,6 +36,7 @@ def describe_procedure(usage: Usage, read_body: Callable[[], Nest]) -> Procedure
         tuple(calls),
         names.definition,
         read_body,
+        usage.unit.error_in(function),
     )
 
 

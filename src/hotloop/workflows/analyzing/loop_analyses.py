@@ -106,8 +106,9 @@ class Describer:
         ]
 
     def _roofline(self, subject: Subject, moved: Moved | Refusal) -> RooflineReport | None:
-        flops, volume = map(subject.quantities.value, (subject.counts.flops, subject.counts.bytes))
-        if self.machine is None or flops is None or volume is None or isinstance(moved, Refusal):
+        flops = subject.quantities.value(subject.counts.flops)
+        volume = subject.quantities.value(subject.counts.past_registers) or 0
+        if self.machine is None or flops is None or isinstance(moved, Refusal):
             return None
         levels = traffic.bytes_by_source(moved.movement, self.hierarchy.caches)
         work = Work(flops, {LEVELS[0]: volume, **levels})

@@ -41,12 +41,15 @@ class Analysis:
             for loop in function.loops
         }
         self._subjects = [one for one in self._loops.values() if isinstance(one, Subject)]
+        errors = (contained(partial(self._error_in, one), one.span.line) for one in chosen)
+        self.errors = list(dict.fromkeys(one for one in errors if isinstance(one, str)))
+        if self.errors and not self._subjects:
+            raise InputError(f"{self.errors[0]}\nGive the flags that it is built with in --cflags.")
         if self._subjects:
             self._sizes.check_names()
-        for (function, _), refusal in () if self._subjects else self._loops.items():
-            if isinstance(refusal, Refusal):
-                place = f"{function.file.path}:{refusal.line}"
-                raise InputError(f"cannot read the loop at {place}: {refusal.reason}")
+
+    def _error_in(self, function: FunctionOutline) -> str | None:
+        return self._procedures.of(function).error
 
     def _read(self, function: FunctionOutline, loop: LoopOutline) -> Subject | Refusal:
         nest = self._sources.read(function, [loop])

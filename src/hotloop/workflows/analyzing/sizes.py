@@ -89,7 +89,7 @@ class Sizes:
     def check_names(self) -> None:
         """Raises `InputError` for a setting that none of the nests so far has asked for."""
         for name in self.settings.keys() - self._used:
-            known = sorted(self._known, key=str.lower)
+            known = sorted(self._known, key=lambda one: (one.lower(), one))
             if not known:
                 raise InputError(f"--set {name}: these loops have no symbols")
             by_case = {one.lower(): one for one in known}
