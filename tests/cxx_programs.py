@@ -26,6 +26,7 @@ RECIPES = (
 )
 
 _SUPPORT = """
+#include <cassert>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -102,7 +103,9 @@ class Snippet(View):
         built = subprocess.run(command, capture_output=True, text=True)
         assert built.returncode == 0, built.stderr[:3000] + found[0].text
         environment = {"OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
-        ran = subprocess.run([self.folder / "all"], capture_output=True, env=environment, timeout=60)
+        ran = subprocess.run(
+            [self.folder / "all"], capture_output=True, env=environment, timeout=60
+        )
         assert (ran.returncode, ran.stdout) == (0, b"0"), ran.stdout.decode() + found[0].text
         return [one.text for one in found]
 
@@ -111,4 +114,4 @@ def _version(number: int, text: str) -> str:
     # The sizes here are too small to be worth threads, but must meet them all the same.
     text = re.sub(r"(if\(parallel:(?:\\\n|.)*? > )\d+\b", r"\1-1e300", text)
     text = text.replace("/* the original loop */", "fallbacks++;").replace(_DECLARED, "")
-    return f"namespace v{number} {{\n{text}\n}}\n#undef HOTLOOP_RANGE\n"
+    return f"namespace v{number} {{\n{text}\n}}\n#undef HOTLOOP_RANGE\n#undef HOTLOOP_IS_BOX\n"

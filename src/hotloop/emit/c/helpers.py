@@ -16,6 +16,20 @@ _DEFINITIONS = {
 #define HOTLOOP_APART(a, a_last, b, b_last) \\
 \t((uintptr_t)(&(a_last) + 1) <= (uintptr_t)&(b) || \\
 \t (uintptr_t)(&(b_last) + 1) <= (uintptr_t)&(a))""",
+    "hotloop_is_box": """\
+#ifndef HOTLOOP_IS_BOX
+#define HOTLOOP_IS_BOX
+/* Whether all rows of nested vectors are as long as the first. */
+template <class T_> static bool hotloop_is_box(const T_ &, const T_ &) { return true; }
+template <class T_, class A_>
+static bool hotloop_is_box(const std::vector<T_, A_> &rows_, const std::vector<T_, A_> &first_)
+{
+\tfor (std::size_t n_ = 0; n_ < rows_.size() && n_ < first_.size(); n_++)
+\t\tif (!hotloop_is_box(rows_[n_], first_[0]))
+\t\t\treturn false;
+\treturn rows_.size() == first_.size();
+}
+#endif""",
     "hotloop_ranges": """\
 #ifndef HOTLOOP_RANGE
 /* Ranges of memory. Two clash if they overlap, one is written, and one is a row of a table. */

@@ -25,6 +25,7 @@ from hotloop.ir.variables import ScalarType, Step, Variable
 
 LONG = ScalarType("signed", 8, "long")
 INT = ScalarType("signed", 4, "int")
+_SHIFT = re.compile(r"\{(\d+)\} ([-+]) (\d+)(?=[]),])")
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,11 @@ class Names:
         return offsets
 
     def _following_pattern(self, variable: Variable, subscripts: tuple[Index, ...]) -> str:
-        pattern, offsets = variable.pattern, self._offsets(variable, subscripts)
+        pattern, shifted = variable.pattern, list(subscripts)
+        for found in _SHIFT.finditer(pattern):
+            if int(found[1]) < len(shifted):
+                shifted[int(found[1])] += int(found[2] + found[3])
+        pattern, offsets = _SHIFT.sub(r"{\1}", pattern), self._offsets(variable, tuple(shifted))
         if len(subscripts) < len(variable.axes):
             pattern = re.split(rf"(?<=\{{{len(subscripts) - 1}\}}[\])])", pattern)[0]
 

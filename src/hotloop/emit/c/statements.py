@@ -8,10 +8,10 @@ from hotloop.emit.c.names import Names, as_operand
 from hotloop.emit.loops.state import UnprintableError
 from hotloop.ir.code import Buffer, Place, Run
 from hotloop.ir.dialect import Language
-from hotloop.ir.expressions import Call, Expression, Operation, Reference, children
+from hotloop.ir.expressions import Call, Expression, Operation, Reference, children, walk_expression
 from hotloop.ir.nest import Declaration, own_expressions, walk_nodes
 from hotloop.ir.source import Span
-from hotloop.ir.variables import Step
+from hotloop.ir.variables import Step, Variable
 
 
 @dataclass
@@ -75,6 +75,8 @@ class _Writer:
         self._elements = dict(run.elements)
         self.definitions: dict[str, str] = {}
         self.assigned: set[str] = set()
+        self._arguments: set[Span | None] = set()
+        """The text of each subscript that an accessor, and so no macro, takes."""
 
     def text(self, span: Span, expressions: list[Expression]) -> str:
         changes: dict[Span, str] = {}
@@ -98,7 +100,8 @@ class _Writer:
             if self._names.nest.dialect.language is Language.CXX:
                 in_subscript &= isinstance(expression, Operation) and expression.operator != "?:"
             for child in children(expression):
-                self._visit(child, changes, in_subscript)
+                # An argument of another type could choose another overload.
+                self._visit(child, changes, in_subscript and not isinstance(expression, Call))
             return
         variable, name_span = expression.variable, expression.name_span
         if not variable.axes:
@@ -117,8 +120,16 @@ class _Writer:
             self._change(changes, expression, name_span, self._counter(expression, in_subscript))
         elif variable.key in self._run.variables:
             self._change(changes, expression, name_span, self._run.variables[variable.key])
+        if expression.span and self._is_accessor_call(expression.span, variable):
+            parts = walk_expression(expression)
+            self._arguments.update(one.span for one in parts if isinstance(one, Reference))
         for operand in expression.operands:
             self._visit(operand, changes, None not in expression.subscripts)
+
+    def _is_accessor_call(self, span: Span, variable: Variable) -> bool:
+        text = self._file.text(span.start, span.end)
+        is_cxx = self._names.nest.dialect.language is Language.CXX
+        return is_cxx and text.count("(") == 1 and text.startswith(f"{variable.text}(")
 
     def _counter(self, reference: Reference, in_subscript: bool) -> str:
         """An affine subscript has the same value in `long`; other uses keep the counter's."""
@@ -128,9 +139,12 @@ class _Writer:
         if not is_wide_enough and (kind.kind, kind.size) != (wanted.kind, wanted.size):
             return f"(({wanted.spelling}){as_operand(text)})"
         span = reference.span or reference.name_span
-        if span and self._file.data[span.start - 1 : span.start] == b"[":
-            following = self._file.data[span.end : span.end + 8].lstrip()[:1]
-            if following in (b"]", b"+", b"-"):
+        if span:
+            before = self._file.data[max(0, span.start - 8) : span.start].rstrip()[-1:]
+            after = self._file.data[span.end : span.end + 8].lstrip()[:1]
+            if before == b"[" and after in (b"]", b"+", b"-"):
+                return text
+            if span in self._arguments and before in b"(," and after in b"),+-":
                 return text
         return as_operand(text)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hotloop.frontends.c import declarators
-from hotloop.frontends.c.cxx.containers import is_data, owns_elements
+from hotloop.frontends.c.cxx.containers import is_bookkeeping, is_data, owns_elements
 from hotloop.frontends.c.cxx.views import Offset
 from hotloop.frontends.c.integers import Integers, Value
 from hotloop.frontends.c.paths import Element, Member, Path, Shape, UnreadableError
@@ -160,7 +160,8 @@ class Arrays:
                 isinstance(s, Member) and owns_elements(s.field) for s in rows
             )
             base = replace(base, storage=storage, family=family, has_own_rows=is_own)
-        base = replace(base, origins=symbols.origins(path))
+        storage = Storage.PRIVATE if is_bookkeeping(path) else base.storage
+        base = replace(base, storage=storage, origins=symbols.origins(path))
         inside = path.root in roles.inside
         live = bool(loads) or roles.is_live_after(path.root)
         live = live and not (elements and roles.is_scratch(path))

@@ -68,7 +68,7 @@ class CType:
         """What a container holds. It is read on demand, since a class may hold its own kind."""
         if not self.container or self.clang is None:
             return None
-        item = read_type(self.clang.get_template_argument_type(0))
+        item = read_type(_first_argument(self.clang))
         if self.container == "unique_ptr" and item.kind == "array" and not item.container:
             return item.element
         is_owned = self.container not in ("span", "unique_ptr")
@@ -126,7 +126,17 @@ class CType:
                 return ScalarType("pointer", _POINTER_SIZE, spelling or "const void *")
 
 
+def _first_argument(container: Type) -> Type:
+    """With the user's typedef. An alias template shows arguments of its own, though."""
+    written = container.get_template_argument_type(0)
+    meant = container.get_canonical().get_template_argument_type(0)
+    is_same = written._kind_id != TypeKind.INVALID.value and written.get_canonical() == meant
+    return written if is_same else meant
+
+
 def read_type(written: Type) -> CType:
+    if written._kind_id == TypeKind.INVALID.value:  # libclang would crash on it.
+        return CType("other", -1, "", "")
     canonical = written.get_canonical()
     plain = canonical
     if canonical._kind_id == TypeKind.ENUM.value:
@@ -138,7 +148,7 @@ def read_type(written: Type) -> CType:
     is_reference = canonical._kind_id in _REFERENCES
     container = _container(canonical) if kind == "record" else ""
     if container == "array":
-        kind, element = "array", read_type(written.get_template_argument_type(0))
+        kind, element = "array", read_type(_first_argument(written))
         const, volatile = const or element.const, volatile or element.volatile
         element = _qualified(element, const, volatile)
         count = canonical.get_size() // element.size if canonical.get_size() > 0 else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hotloop.frontends.c.ctype import CType
+from hotloop.frontends.c.cxx.boxes import row_length
 from hotloop.frontends.c.paths import UnreadableError
 from hotloop.frontends.c.symbols import SMALL_CONSTANT, Symbols
 from hotloop.frontends.c.syntax import PLACES, Syntax
@@ -152,6 +153,8 @@ class Integers:
                     return Value(Polynomial.of(symbol.key))
                 # A constant of a class that cannot be named here.
                 return None if node.value is None else Value(Polynomial.of(node.value))
+            case "member" if row := row_length(self.symbols, node):
+                return Value(Polynomial.of(row[0].key), (row[1],))
         return None
 
     def _converted(self, node: Syntax) -> Value | None:

@@ -20,6 +20,9 @@ def obstacles(roles: Roles, span: Span, expanded: Sequence[Expanded]) -> Iterato
             yield "has other statements between its loops"
     yield from _vanished_macros(roles, span, expanded)
     yield from _shadowing(roles)
+    asserted = {field for node in roles.nodes for field in node.asserted}
+    for field in asserted.intersection(shape[-1] for shape in roles.stored):
+        yield f"changes `{field.name}`, which an accessor's `assert` tests"
 
 
 def _vanished_macros(roles: Roles, span: Span, expanded: Sequence[Expanded]) -> Iterator[str]:

@@ -63,7 +63,13 @@ def place(node: Syntax, definitions: Mapping[Syntax, Syntax]) -> Path:
             whole = (pointee if base.type.is_address else place)(base, definitions)
             path = replace(whole, steps=(*whole.steps, Member(field)), type=field.type)
             return _ordinary(path, field)
-    raise UnreadableError("reaches memory through a computed address")
+    raise _computed(node)
+
+
+def _computed(node: Syntax) -> UnreadableError:
+    if node.kind == "call" and node.is_lowered and node.callee:
+        return UnreadableError(f"calls {node.callee.name}, which is more than an accessor")
+    return UnreadableError(node.objection or "reaches memory through a computed address")
 
 
 def pointee(node: Syntax, definitions: Mapping[Syntax, Syntax]) -> Path:
@@ -101,7 +107,7 @@ def _pointee(node: Syntax, definitions: Mapping[Syntax, Syntax]) -> Path:
         return pointee(node.children[0], definitions)
     elif node.kind == "step" and (pointer := node.children[0].variable):
         raise UnreadableError(f"assigns the pointer `{pointer.name}`")
-    raise UnreadableError("reaches memory through a computed address")
+    raise _computed(node)
 
 
 def _offset(node: Syntax, sign: int, definitions: Mapping[Syntax, Syntax]) -> Path:

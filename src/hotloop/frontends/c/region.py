@@ -87,6 +87,7 @@ def _read(
         # A definition may be dropped only if every use of it is in the IR to bring it back.
         lost = roles.temporaries.definitions.keys() - statements.expressions.resolved
         unfit = {name.declared for name in lost} | set(_left_in_text(roles, body))
+        unfit.update(roles.stale_rows())
         if not unfit:
             break
         not_temporary |= unfit

@@ -14,7 +14,7 @@ from hotloop.frontends.c.paths import Element, Path, Shape, UnreadableError
 from hotloop.frontends.c.scratch import is_scratch
 from hotloop.frontends.c.syntax import PLACES, Declared, Syntax
 from hotloop.frontends.c.temporaries import Temporaries, find_temporaries
-from hotloop.frontends.c.usage import Usage, Use, is_constant_reference, use_of
+from hotloop.frontends.c.usage import Usage, Use, consumer, is_constant_reference, use_of
 
 _OPERATIONS = frozenset({"paren", "implicit", "cast", "unary", "binary", "conditional"})
 _UNREAD = frozenset({"other", "sizeof", "list", "goto", "asm"})
@@ -38,6 +38,13 @@ class Roles:
         self.mentions: dict[Declared, list[Syntax]] = {}
         for name in (name for loop in loops for name in loop.names()):
             self.mentions.setdefault(name.declared, []).append(name)
+        self.borrowed = {
+            variable
+            for variable, names in self.mentions.items()
+            if not variable.is_implied
+            and any(name.is_lowered and not name.written for name in names)
+        }
+        """What the text of an accessor or a lambda names, out of the reach of a patch."""
         self.written = {
             variable
             for variable, names in self.mentions.items()
@@ -107,6 +114,10 @@ class Roles:
         root = path.root
         if self.usage.unit.is_thread_private(root):
             raise UnreadableError(f"uses the thread-local variable `{root.name}`")
+        if root in self.borrowed and (self.changes(root) or self.names.is_in_pragma(root)):
+            raise UnreadableError(
+                f"has its own `{root.name}`, which an accessor or a lambda names too"
+            )
         if path.steps and root.type.kind == "pointer" and self.changes(root):
             raise UnreadableError(f"uses the pointer `{root.name}`, which the loop assigns")
         return path
@@ -140,7 +151,8 @@ class Roles:
         return False
 
     def _is_counter(self, counter: Declared, loops: dict[Syntax, CountedHeader]) -> bool:
-        if any(above in loops for loop in loops for above in loop.ancestors()):
+        is_nested = any(above in loops for loop in loops for above in loop.ancestors())
+        if is_nested or counter in self.borrowed:
             return False
         declaration = self.inside.get(counter)
         initializer = declaration.initializer if declaration else None
@@ -177,12 +189,48 @@ class Roles:
         ends = (touch.path.shape[-1] for touch in self._hidden if touch.writes)
         hidden_fields = {field.name for field in ends if field}
 
+        stored_names = hidden_fields | {field.name for field in stored_fields}
+        index_functions = {
+            call.callee for call in self._calls if self._gives_index(call, stored_names)
+        }
+
         def is_steady(declared: Declared) -> bool:
+            if declared.kind == "function":
+                return declared in index_functions
             if declared.kind == "field":
                 return declared not in stored_fields and declared.name not in hidden_fields
             return declared in self.counters or not self.changes(declared)
 
-        return find_temporaries(self.loops, self.alignment, candidates, is_steady)
+        settled = {
+            variable
+            for variable, declaration in self.inside.items()
+            if variable.type.is_integer
+            and declaration.initializer
+            and self.usage.is_fixed(variable)
+        }
+        return find_temporaries(self.loops, self.alignment, candidates, is_steady, settled)
+
+    def stale_rows(self) -> Iterator[Declared]:
+        """Pointers whose offsets come from memory that the region writes."""
+        for name, value in self.temporaries.definitions.items():
+            for node in value.walk() if name.type.is_address else ():
+                if node.kind in PLACES - {"name"} and consumer(node).kind == "implicit":
+                    with suppress(UnreadableError):
+                        if self.path(node).shape in self.stored:
+                            yield name.declared
+
+    def _gives_index(self, call: Syntax, stored_fields: set[str]) -> bool:
+        """Whether its value is a polynomial in its arguments and in what the region leaves alone."""
+        if not self.usage.is_understood(call):
+            return False
+        summary = self.usage.callees.summary(self.usage.unit, call)
+        for path in (touch.path for touch in summary.touches):
+            last = path.shape[-1]
+            if last is None or (path.steps and last.name in stored_fields):
+                return False
+            if self.changes(self.names.twin(path.root) or path.root):
+                return False
+        return summary.result is not None
 
     def symbol_path(self, node: Syntax) -> Path | None:
         """The path of an integer in memory that the region does not assign and may read early."""

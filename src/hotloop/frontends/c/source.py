@@ -19,7 +19,7 @@ from hotloop.frontends.c.origins import Origins
 from hotloop.frontends.c.outline import outline
 from hotloop.frontends.c.procedure import describe_procedure
 from hotloop.frontends.c.region import read_region
-from hotloop.frontends.c.syntax import Syntax
+from hotloop.frontends.c.syntax import LOOPS, Syntax
 from hotloop.frontends.c.unit import Function, Unit, describe
 from hotloop.ir.dialect import Language
 from hotloop.ir.nest import Nest, Opaque
@@ -87,10 +87,11 @@ class CSource:
         bodies = self._bodies(function)
         found = []
         for one in bodies if self.has_body(function) else ():
-            if all(loop in one.loops for loop in loops):
+            every = (node for node in one.function.syntax.walk() if node.kind in LOOPS)
+            lowered = {node.written or node: node for node in every}
+            nodes = [lowered[one.loops[loop]] for loop in loops if one.loops.get(loop) in lowered]
+            if len(nodes) == len(loops):
                 usage = self._callees.usage(self.unit, one.function)
-                lowered = {node.written: node for node in one.function.syntax.walk()}
-                nodes = [lowered.get(one.loops[loop], one.loops[loop]) for loop in loops]
                 nest = read_region(usage, nodes, span, origins)
                 found.append((replace(nest, dialect=function.dialect), one.function.written.cursor))
         if found:

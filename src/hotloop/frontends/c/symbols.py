@@ -8,7 +8,7 @@ from math import prod
 from hotloop.frontends.c import declarators
 from hotloop.frontends.c.ctype import CType
 from hotloop.frontends.c.cxx import spelling
-from hotloop.frontends.c.cxx.containers import owns_elements
+from hotloop.frontends.c.cxx.containers import is_bookkeeping, owns_elements
 from hotloop.frontends.c.cxx.views import Offset
 from hotloop.frontends.c.cxx.wording import Wording
 from hotloop.frontends.c.origins import Origins
@@ -23,8 +23,6 @@ SMALL_CONSTANT = 8
 """Macros up to this size are offsets and field counts, which help more as numbers."""
 
 _LONG = ScalarType("signed", 8, "long")
-_OF_ELEMENTS = {Storage.PRIVATE: Storage.OWN, Storage.OWN: Storage.OWN}
-"""The storage of a vector's elements, by that of the vector."""
 _PRIMARY = PLACES | {"paren", "literal"}
 
 
@@ -118,6 +116,8 @@ class Symbols:
         role = Role.SYMBOL if path.type.is_integer and is_named else Role.DATA
         type_ = self.scalar_type(path, base.text if is_named else None)
         base = replace(base, origins=self.origins(path))
+        if is_bookkeeping(path):
+            base = replace(base, storage=Storage.PRIVATE)
         terms = (term for s in path.steps if isinstance(s, Element) for _, term in s.terms)
         hazards, sources = self._inputs(terms)
         variable = replace(base, type=type_, role=role, hazards=base.hazards | hazards, value=value)
@@ -146,7 +146,8 @@ class Symbols:
         family, group = "", root.name
         private = root.type.const or usage.is_private(root)
         storage = Storage.PRIVATE if private else Storage.OWN
-        hazards: set[str] = set()
+        # No copy may take the name of a variable that an accessor reaches on its own.
+        hazards = {root.name} if root in self.roles.borrowed and not root.type.const else set()
         pointers: list[Variable] = []
         for position, step in enumerate(path.steps[:length]):
             if isinstance(step, Member):
@@ -161,7 +162,9 @@ class Symbols:
                 hazards |= self._hazard(replace(path, steps=path.steps[: position + 1]))
                 before = path.steps[position - 1] if position else None
                 if isinstance(before, Member) and owns_elements(before.field):
-                    storage = _OF_ELEMENTS.get(storage, Storage.POINTER)
+                    # No pointer that the function was given is the source of a vector's own.
+                    is_declared = storage in (Storage.PRIVATE, Storage.OWN)
+                    storage = Storage.OWN if is_declared else Storage.PARAMETER
                 else:
                     family = ""
                     storage = Storage.POINTER if position else usage.storage_behind(root)

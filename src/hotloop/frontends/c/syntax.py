@@ -137,6 +137,8 @@ class Syntax:
     is_lowered = False
     spelling = ""
     """The name of a constant that has no text here, such as a macro in an accessor."""
+    asserted: frozenset[Declared] = frozenset()
+    """For an accessor's call, the fields that its assertions read."""
     objection = ""
     """For the kind `other`, what it does, in words for the user."""
 

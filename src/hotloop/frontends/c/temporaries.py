@@ -27,10 +27,15 @@ def find_temporaries(
     alignment: Alignment,
     candidates: set[Declared],
     is_steady: Callable[[Declared], bool],
+    settled: set[Declared],
 ) -> Temporaries:
-    """`is_steady` accepts the other variables and the fields that a definition may mention."""
+    """`is_steady` accepts the other variables and the fields that a definition may mention.
+
+    A row may also start where an index array says, or one of the `settled` locals, which keep
+    their first value: `&values[start[i]]`.
+    """
     while True:
-        search = _Search(alignment, Temporaries(candidates), is_steady)
+        search = _Search(alignment, Temporaries(candidates), is_steady, settled)
         for loop in loops:
             search.visit(loop, {})
         if not search.rejected:
@@ -41,12 +46,17 @@ def find_temporaries(
 
 class _Search:
     def __init__(
-        self, alignment: Alignment, found: Temporaries, is_steady: Callable[[Declared], bool]
+        self,
+        alignment: Alignment,
+        found: Temporaries,
+        is_steady: Callable[[Declared], bool],
+        settled: set[Declared],
     ) -> None:
         self.found = found
         self.rejected: set[Declared] = set()
         self._alignment = alignment
         self._is_steady = is_steady
+        self._settled = settled
         self._sources: dict[Syntax, set[Declared]] = {}
         self._heights: dict[Syntax, int] = {}
 
@@ -129,7 +139,7 @@ class _Search:
     def _is_index(self, value: Syntax) -> bool:
         if value in self._alignment.problems or not self._alignment.stands_alone(value):
             return False
-        if not all(map(self._is_index_part, value.walk())):
+        if not all(self._is_index_part(part, value.type.is_address) for part in value.walk()):
             return False
         if value.type.is_address:
             try:
@@ -138,22 +148,25 @@ class _Search:
                 return False
         return True
 
-    def _is_index_part(self, node: Syntax) -> bool:
+    def _is_index_part(self, node: Syntax, in_row: bool) -> bool:
         if node.kind == "address":
             return True
+        if node.kind == "call":  # Its name is judged like any other.
+            return node.callee is not None
         if node.kind not in _PLAIN or node.operator == ",":
             return False
         if node.kind == "name" and node.declared.kind == "enumerator":
             return True
         if node.kind in ("name", "member"):
             declared = node.declared
-            if declared not in self.found.variables and not self._is_steady(declared):
+            is_known = declared in self.found.variables or (in_row and declared in self._settled)
+            if not is_known and not self._is_steady(declared):
                 return False
         if node.kind not in PLACES or not node.type.is_arithmetic:
             return True
         if consumer(node).kind == "address":
             return True
-        if node.kind == "name":
+        if node.kind == "name" or in_row:
             return node.type.is_integer and not node.type.volatile
         # The only loads of numbers that are allowed are those of symbols such as `p->n`.
         return node.type.is_integer and all(

@@ -20,7 +20,7 @@ _TEMPLATES = cursors.kinds("FUNCTION_TEMPLATE CLASS_TEMPLATE CLASS_TEMPLATE_PART
 
 def hoisted(unit: Unit, function: Function) -> list[Adjustment]:
     """One for each loop. Their edits never overlap, so any of them can be applied together."""
-    cursor = function.syntax.cursor
+    cursor = function.written.cursor
     if unit.error_in(function) or _is_generic(cursor):
         return []
     tree = Tree(cursor, function.text)

@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from hotloop.frontends.c.cxx import nodes
+from hotloop.frontends.c import libclang
+from hotloop.frontends.c.cxx import nodes, scopes
+from hotloop.frontends.c.lexer import FileText
 from hotloop.frontends.c.syntax import PLACES, Declared, Syntax
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 _PLAIN = PLACES | {"paren", "implicit", "cast", "unary", "binary", "conditional", "literal"}
 _ALLOWED = _PLAIN | {"address", "sizeof"}
 _TALLEST = 60
+_LONGEST_RECORD = 8
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Accessor:
     parameters: Sequence[Declared]
     result: Syntax
     """It has no text, and only reads the parameters."""
+    asserted: frozenset[Declared] | None
+    """The fields that its assertions read; None if it has none.
+
+    A patch keeps the calls, so an assertion that fails still ends the program.
+    """
 
     def applied(self, arguments: Sequence[Syntax]) -> Syntax | None:
         uses = Counter(name.declared for name in self.result.names())
@@ -53,15 +61,39 @@ class Accessor:
 
 def read_accessor(unit: "Unit", function: "Function") -> Accessor | None:
     """Helpers that compute with real numbers stay calls."""
-    *before, last = function.written.children[-1].children or [function.written]
-    if last.kind != "return" or not last.children or last.height > _TALLEST:
+    if not _only_returns(function.written.children[-1]) or unit.error_in(function):
         return None
-    tokens = function.text.between(function.start, function.end)
+    return _read(unit, function.syntax, function.parameters)
+
+
+def read_lambda(unit: "Unit", lambda_: Syntax) -> Accessor | None:
+    if lambda_.written is None or not _only_returns(lambda_.written.bare.children[-1]):
+        return None
+    declared = (node.declared for node in lambda_.children if node.kind == "variable")
+    return _read(unit, lambda_, [one for one in declared if one.is_parameter])
+
+
+def _only_returns(body: Syntax) -> bool:
+    *before, last = body.children or [body]
+    is_short = last.kind == "return" and bool(last.children) and last.height <= _TALLEST
+    return is_short and all(
+        statement.kind in ("empty", "paren", "cast", "implicit") for statement in before
+    )
+
+
+def _read(unit: "Unit", function: Syntax, parameters: Sequence[Declared]) -> Accessor | None:
+    text = unit.text_at(function.cursor.location)
+    if text is None:
+        return None
+    tokens = text.between(function.offset, unit.end(function))
     if any(token.kind == "directive" or token.text == "weak" for token in tokens):
         return None
-    if unit.error_in(function) or not all(map(_does_nothing, before)):
+    *before, last = function.children[-1].children
+    tests = [_tested(statement, parameters) for statement in before if not _does_nothing(statement)]
+    asserted = frozenset(field for fields in tests for field in fields or ()) if tests else None
+    if None in tests:
         return None
-    result, parameters = function.body.children[-1].children[0], function.parameters
+    result = last.children[0]
     type_ = result.type
     if not (
         type_.is_address or type_.is_integer or (type_.is_arithmetic and result.bare.kind in PLACES)
@@ -72,8 +104,8 @@ def read_accessor(unit: "Unit", function: "Function") -> Accessor | None:
             return None
         if node.kind == "name" and node.declared in parameters and not _is_read(node):
             return None
-    wordless = _without_text(unit, function, result)
-    return Accessor(parameters, wordless) if wordless else None
+    wordless = _without_text(unit, text, result)
+    return Accessor(parameters, wordless, asserted) if wordless else None
 
 
 def _does_nothing(statement: Syntax) -> bool:
@@ -81,14 +113,39 @@ def _does_nothing(statement: Syntax) -> bool:
     return all(node.kind in ("empty", "paren", "cast", "literal") for node in statement.walk())
 
 
+def _tested(statement: Syntax, parameters: Sequence[Declared]) -> set[Declared] | None:
+    """The fields in an `assert` on numbers; None for any other statement."""
+    choice = statement.bare
+    if choice.kind != "conditional" or not _does_nothing(choice.children[1]):
+        return None
+    test, _, failure = choice.children
+    callee = failure.bare.callee if failure.bare.kind == "call" else None
+    if callee is None or not callee.name.startswith("__assert"):
+        return None
+    parts = list(test.walk())
+    if not all(part.kind in (_PLAIN | {"sizeof", "string"}) - {"subscript"} for part in parts):
+        return None
+    if not all(name.declared in parameters or name.type.const for name in test.names()):
+        return None
+    fields = {part.declared for part in parts if part.kind == "member"}
+    return fields.union(*(part.asserted for part in parts))
+
+
 def _is_read(name: Syntax) -> bool:
     above = next(node for node in name.ancestors() if node.kind != "paren")
     return above.kind == "implicit" and name.type.kind not in ("record", "array")
 
 
-def _without_text(unit: "Unit", function: "Function", result: Syntax) -> Syntax | None:
+def _is_nameless_constant(node: Syntax) -> bool:
+    """A number, a template's argument or a private constant."""
+    if node.kind not in ("literal", "name") or not node.type.is_integer or node.value is None:
+        return False
+    return node.kind == "literal" or node.declared.cursor.access_specifier in scopes.HIDDEN
+
+
+def _without_text(unit: "Unit", text: FileText, result: Syntax) -> Syntax | None:
     """A macro's constant keeps its name, so that a patch follows a change of it."""
-    invocations = unit.macros.invocations.get(function.file, {})
+    invocations = unit.macros.invocations.get(libclang.place(result.cursor.location)[0], {})
     copy = nodes.cloned(result)
     named: set[int] = set()
     pending = [copy]
@@ -98,13 +155,16 @@ def _without_text(unit: "Unit", function: "Function", result: Syntax) -> Syntax 
         if written and node.value is not None and written.offset in invocations:
             end = invocations[written.offset][1]
             if unit.end(written) <= end and node.kind != "implicit":
-                word = function.text.file.text(written.offset, end)
+                word = text.file.text(written.offset, end)
                 if written.offset in named or not unit.is_stable_macro(word):
                     return None
                 named.add(written.offset)
                 node.kind, node.children, node.spelling = "literal", [], word
-        elif written and node.kind == "literal":
-            node.spelling = ""
+        elif written and _is_nameless_constant(node):
+            # As a symbol, it can be the length of a row.
+            is_factor = any(above.operator == "*" for above in node.ancestors())
+            is_pitch = is_factor and (node.value or 0) > _LONGEST_RECORD
+            node.kind, node.spelling = "literal", str(node.value) * is_pitch
         node.written = None
         pending += node.children
     return copy

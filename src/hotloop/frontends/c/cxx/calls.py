@@ -38,15 +38,17 @@ class Calls:
     def __init__(self, unit: "Unit") -> None:
         self.containers = Containers()
         self._unit = unit
-        self._accessors: dict[Declared, Accessor | None] = {}
+        self.accessors: dict[Declared, Accessor | None] = {}
+        self.lambdas: dict[Declared, Declared] = {}
+        """By its operator, the local that holds a lambda."""
 
     def accessor(self, callee: Declared) -> Accessor | None:
-        if callee not in self._accessors:
-            self._accessors[callee] = None  # Ends recursion.
+        if callee not in self.accessors:
+            self.accessors[callee] = None  # Ends recursion.
             function = self._unit.functions.get(callee)
             if function and not callee.cursor.is_virtual_method():
-                self._accessors[callee] = read_accessor(self._unit, function)
-        return self._accessors[callee]
+                self.accessors[callee] = read_accessor(self._unit, function)
+        return self.accessors[callee]
 
     def lower(self, call: Syntax, children: list[Syntax]) -> Syntax:
         target = called(call)
@@ -69,8 +71,16 @@ class Calls:
         for at, type_ in enumerate(types[: len(arguments)]):
             if type_.is_reference:
                 arguments[at] = nodes.bound(arguments[at], type_)
+        if callee in self.lambdas:
+            # Passed on, it would be called where its names mean something else.
+            is_home = holder is not None and holder.variable is self.lambdas[callee]
+            found = self._user_call(call, callee, arguments, read_type(target.result_type))
+            if is_home and found.kind == "paren":
+                return found
         if holder:
-            arguments.insert(0, nodes.with_text(nodes.address(holder), None))
+            arguments.insert(0, nodes.address(holder))
+        if target.semantic_parent.spelling.startswith("(lambda"):
+            return nodes.refused(call, arguments, "calls a lambda that is more than an accessor")
         if target.is_virtual_method():
             return nodes.refused(call, arguments, f"calls the virtual method {callee.name}")
         return self._user_call(call, callee, arguments, read_type(target.result_type))
@@ -81,7 +91,9 @@ class Calls:
         accessor = self.accessor(callee)
         is_fit = accessor and len(accessor.parameters) == len(arguments) and call.height < _TALLEST
         if accessor and is_fit and (value := accessor.applied(arguments)):
-            return _in_place_of(call, nodes.followed(value) if result.is_reference else value)
+            node = _in_place_of(call, nodes.followed(value) if result.is_reference else value)
+            node.asserted = accessor.asserted or frozenset()
+            return node
         node = nodes.lowered(call, [nodes.name(call, callee), *arguments])
         if not result.is_reference:
             return node

@@ -3,6 +3,7 @@
 from hotloop.frontends.c.ctype import CType
 from hotloop.frontends.c.cxx import nodes
 from hotloop.frontends.c.cxx.nodes import SIZE, Implied
+from hotloop.frontends.c.paths import Path
 from hotloop.frontends.c.syntax import Declared, Syntax
 
 DATA, LENGTH = "data()", "size()"
@@ -76,3 +77,9 @@ class Containers:
 
 def owns_elements(field: Declared) -> bool:
     return is_data(field) and field.usr.startswith(OWNERS)
+
+
+def is_bookkeeping(path: Path) -> bool:
+    """Whether it ends in a vector's own length or pointer, which only its methods change."""
+    last = path.shape[-1]
+    return last is not None and last.is_implied and last.usr.startswith(OWNERS) and bool(path.steps)

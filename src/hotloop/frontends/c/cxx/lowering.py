@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from clang.cindex import Cursor
 
-from hotloop.frontends.c.ctype import read_type
-from hotloop.frontends.c.cxx import nodes, scopes
+from hotloop.frontends.c.ctype import CType, read_type
+from hotloop.frontends.c.cxx import lambdas, nodes, scopes
+from hotloop.frontends.c.cxx.accessors import read_lambda
 from hotloop.frontends.c.cxx.calls import Calls, called
 from hotloop.frontends.c.cxx.nodes import Implied
 from hotloop.frontends.c.cxx.ranges import lower_range
@@ -38,7 +39,10 @@ class Lowering:
         self.calls = Calls(unit)
 
     def function(self, written: Syntax) -> Syntax:
-        return _Function(self, written).lower()
+        if not scopes.is_pattern(written.cursor):
+            return _Function(self, written).lower()
+        body = written.children[-1]
+        return nodes.lowered(written, [nodes.lowered(body, [nodes.sealed(body, "is a template")])])
 
 
 class _Function:
@@ -55,8 +59,15 @@ class _Function:
     def lower(self) -> Syntax:
         """Without recursion, because a long sum is as deep as it has terms."""
         done: dict[Syntax, Syntax] = {}
-        for node in reversed(list(self._written.walk())):
-            done[node] = self._lower(node, [done.pop(child) for child in node.children])
+        order, pending = [], [self._written]
+        while pending:
+            order.append(pending.pop())
+            pending += () if _is_generic(order[-1]) else order[-1].children
+        for node in reversed(order):
+            if _is_generic(node):
+                done[node] = nodes.sealed(node, "makes a lambda")
+            else:
+                done[node] = self._lower(node, [done.pop(child) for child in node.children])
         function = done[self._written]
         if self._this:
             this = nodes.made(function, "variable", self._this.type)
@@ -81,15 +92,19 @@ class _Function:
             case "call":
                 return self._calls.lower(node, children)
             case "variable":
-                return _variable(node, children)
-            case "return" if children and not any(a.kind == "lambda" for a in node.ancestors()):
-                result = read_type(self._written.cursor.result_type)
-                value = nodes.bound(children[0], result) if result.is_reference else children[0]
-                return nodes.lowered(node, [value])
+                variable = _variable(node, children)
+                self._note_lambda(variable)
+                return variable
+            case "return" if children:
+                result = self._result(node)
+                is_bound = result is not None and result.is_reference
+                return nodes.lowered(
+                    node, [nodes.bound(children[0], result)] if result and is_bound else children
+                )
             case "range":
                 return lower_range(node, children, self._calls.containers, self._counter(node))
             case "lambda" | "this":
-                return _lambda(node, children)
+                return lambdas.lower_lambda(node, children)
             case "if" | "while" | "switch" | "for" if self._has_odd_header(node):
                 return nodes.refused(
                     node, children, f"declares a variable in the test of `{node.kind}`"
@@ -97,6 +112,31 @@ class _Function:
             case "other":
                 return nodes.refused(node, children, _BY_NUMBER.get(cursors.kind(node.cursor), ""))
         return nodes.lowered(node, children)
+
+    def _result(self, statement: Syntax) -> CType | None:
+        """The type that a `return` gives."""
+        lambda_ = next((above for above in statement.ancestors() if above.kind == "lambda"), None)
+        function = _operator_of(lambda_) if lambda_ else self._written.cursor
+        return None if function is None else read_type(function.result_type)
+
+    def _note_lambda(self, variable: Syntax) -> None:
+        """Before C++17, a constructor stands between the two."""
+        value = variable.initializer
+        while (
+            value
+            and value.written
+            and value.written.bare.kind == "call"
+            and len(value.children) == 1
+        ):
+            value = value.children[0]
+        written = value.written.bare if value and value.written else None
+        if value is None or written is None or written.kind != "lambda":
+            return
+        operator = _operator_of(written)
+        if operator is not None and lambdas.sees_the_variables(self._unit, self._written, written):
+            accessor = read_lambda(self._unit, value)
+            self._calls.accessors[self._unit.tree.declared(operator)] = accessor
+            self._calls.lambdas[self._unit.tree.declared(operator)] = variable.declared
 
     def _name(self, node: Syntax, children: list[Syntax]) -> Syntax:
         if children and not node.cursor.spelling:  # A template's parameter.
@@ -168,6 +208,16 @@ class _Function:
         return len(kinds) > 3 or any(words[at] == ";" for at in inside)
 
 
+def _operator_of(lambda_: Syntax) -> Cursor | None:
+    """None for a generic lambda."""
+    methods = lambda_.cursor.type.get_canonical().get_methods()
+    return next((method for method in methods if method.spelling == "operator()"), None)
+
+
+def _is_generic(node: Syntax) -> bool:
+    return node.kind == "lambda" and _operator_of(node) is None
+
+
 def _designated(place: Syntax) -> Syntax:
     """What a variable or a field stands for, which may be a reference."""
     if not place.declared.type.is_reference:
@@ -183,7 +233,8 @@ def _implicit(node: Syntax, child: Syntax) -> Syntax:
     is_qualifying = is_same and type_.kind != "array" and (type_.const or type_.volatile)
     is_object = type_.kind == child.type.kind and type_.kind in ("record", "array")
     if is_qualifying or is_object or (is_same and inner.kind in ("assign", "step")):
-        return child
+        # It has the same text, and may be all of a statement.
+        return nodes.with_text(child, node) if child.written else child
     if is_same and not type_.is_address:
         _read_arms(inner)
     return nodes.lowered(node, [child])
@@ -233,16 +284,3 @@ def _leaves_unset(value: Syntax) -> bool:
         value.cursor.extent.start.offset == (value.parent or value).cursor.location.offset
     )
     return target is not None and is_numbers and is_unwritten
-
-
-def _lambda(node: Syntax, children: list[Syntax]) -> Syntax:
-    """It may use what it captures at any later time."""
-    parts = [part for child in children for part in child.walk()]
-    own = {part.declared for part in parts if part.kind == "variable"}
-    names = {part.declared: part for part in parts if part.kind == "name" and part.variable}
-    captures = [
-        nodes.address(nodes.name(mention, declared))
-        for declared, mention in names.items()
-        if declared not in own and not declared.type.const
-    ]
-    return nodes.refused(node, [*captures, *children], "makes a lambda")

@@ -125,6 +125,16 @@ def refused(written: Syntax, children: Iterable[Syntax], objection: str) -> Synt
     return node
 
 
+def sealed(written: Syntax, objection: str) -> Syntax:
+    """For text whose types are not known yet. All that is left of it are the variables it names."""
+    names = (node for node in written.walk() if node.kind == "name" and not _is_unresolved(node))
+    return refused(written, [lowered(name, []) for name in names if name.variable], objection)
+
+
+def _is_unresolved(name: Syntax) -> bool:
+    return name.cursor.referenced is None
+
+
 def cloned(node: Syntax, instead: Callable[[Syntax], Syntax | None] = lambda _: None) -> Syntax:
     return instead(node) or adopt(copy(node), [cloned(child, instead) for child in node.children])
 

@@ -67,8 +67,10 @@ def _is_indexed(variable: Syntax, whole: Syntax) -> bool:
     if item is None or not (type_.container in _INDEXED or type_.count is not None):
         return False
     # An element is written by putting a subscript after the range.
-    is_postfix = whole.written is not None and whole.written.kind != "deref"
-    is_postfix = is_postfix and not (whole.written and whole.written.cursor.spelling == "operator*")
+    written = whole.written
+    while written and written.kind == "implicit":
+        written = written.children[0]
+    is_postfix = written and written.kind != "deref" and written.cursor.spelling != "operator*"
     if not (is_postfix and nodes.unwrapped(whole).kind in PLACES and nodes.is_repeatable(whole)):
         return False
     if wanted.is_reference:

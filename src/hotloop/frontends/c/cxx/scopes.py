@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from clang.cindex import Cursor, CursorKind
+from clang.cindex import AccessSpecifier, Cursor, CursorKind
 
 from hotloop.frontends.c import libclang
 from hotloop.frontends.c.origins import cursors
 
+HIDDEN = (AccessSpecifier.PRIVATE, AccessSpecifier.PROTECTED)
 CLASS_TEMPLATES = cursors.kinds("CLASS_TEMPLATE CLASS_TEMPLATE_PARTIAL_SPECIALIZATION")
 CLASSES = cursors.RECORDS | CLASS_TEMPLATES
 TEMPLATES = CLASS_TEMPLATES | cursors.kinds("FUNCTION_TEMPLATE")

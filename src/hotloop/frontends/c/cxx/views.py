@@ -39,6 +39,8 @@ class View:
     is_const: bool
     is_overloaded: bool
     """Whether the class has it both with and without `const`."""
+    is_checked: bool
+    """Whether it may only be called for elements that exist, each under its own subscripts."""
 
     def leads_along(self, steps: Sequence[Member | Element]) -> bool:
         return len(steps) >= len(self.steps) and all(
@@ -111,7 +113,10 @@ def _view(unit: Unit, method: Cursor, is_overloaded: bool) -> View | None:
         is_exact = gives != "value" or path.type.canonical == type_.canonical
         if path.root is this and is_exact and len(path.steps) > 1:
             is_const = method.is_const_method()
-            return View(name, parameters, path.steps[1:], gives, is_const, is_overloaded)
+            is_checked = accessor.asserted is not None or any(n.asserted for n in result.walk())
+            return View(
+                name, parameters, path.steps[1:], gives, is_const, is_overloaded, is_checked
+            )
     return None
 
 
@@ -178,6 +183,8 @@ class Formula:
                 continue
             offset = offset or Offset("0")
             found = _by_axes(offset, factors, rest) or self._flat(offset, factors, rest)
+            if view.is_checked and len(found or ()) < len(factors):
+                return None
             if found:
                 arguments |= found
                 continue

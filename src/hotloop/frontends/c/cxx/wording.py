@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from clang.cindex import AccessSpecifier
+from clang.cindex import Cursor
 
 from hotloop.frontends.c.ctype import CType
 from hotloop.frontends.c.cxx import scopes
@@ -41,6 +41,8 @@ class Wording:
 
     def words(self, path: Path, length: int, offsets: Mapping[int, Offset]) -> Words | None:
         """After some steps; None if a private member is in the way."""
+        if self._is_private_static(path.root):
+            return None
         words, position = Words(self._root(path.root)), 0
         while position < length:
             step = path.steps[position]
@@ -82,7 +84,7 @@ class Wording:
                 if name[1:].isdigit()
             }
             elements = replace(path, steps=path.steps[:position] + view.steps)
-            if any(isinstance(step, Element) and step.terms for step in view.steps[:-1]):
+            if view.is_checked or any(isinstance(s, Element) and s.terms for s in view.steps[:-1]):
                 continue
             if wanted in distances:
                 return distances[wanted], elements
@@ -188,6 +190,17 @@ class Wording:
         nodes = self._usage.function.syntax.walk()
         return {node.declared for node in nodes if node.kind == "member" and node.written}
 
+    def _is_private_static(self, variable: Declared) -> bool:
+        if variable.is_automatic or variable.cursor.access_specifier not in scopes.HIDDEN:
+            return False
+        return variable not in self._plainly_named and not self._is_inside(
+            variable.cursor.semantic_parent
+        )
+
+    def _is_inside(self, record: Cursor) -> bool:
+        around = scopes.around(self._usage.function.written.cursor)
+        return any(cursors.identity(scope) == cursors.identity(record) for scope in around)
+
     def _is_accessible(self, field: Declared, path: Path, position: int) -> bool:
         if not self._usage.unit.is_cxx or field.is_implied or field in self._written_fields:
             return True
@@ -198,12 +211,7 @@ class Wording:
         # In a derived class, the name may mean another member.
         if holder and holder.get_canonical().get_declaration().get_usr() != owner.get_usr():
             return False
-        around = scopes.around(self._usage.function.written.cursor)
-        is_own = any(cursors.identity(scope) == cursors.identity(owner) for scope in around)
-        return is_own or field.cursor.access_specifier not in _HIDDEN
-
-
-_HIDDEN = (AccessSpecifier.PRIVATE, AccessSpecifier.PROTECTED)
+        return self._is_inside(owner) or field.cursor.access_specifier not in scopes.HIDDEN
 
 
 def _holder(path: Path, position: int) -> tuple[CType, bool]:

@@ -1,0 +1,123 @@
+"""The reader of a whole C or C++ program."""
+
+from pathlib import Path
+
+from c_reading import View
+from cxx_programs import reader_of
+from hotloop.ir.dialect import Language
+from hotloop.ir.source import Refusal
+
+FILL = "(double *a, int n) { for (int i = 0; i < n; i++) a[i] = 0; }\n"
+
+
+def first_loop(reader, name, whole_program=False):
+    (function,) = reader.named(name)
+    return reader.read(function, function.loops[:1], whole_program)
+
+
+def test_a_broken_file_costs_only_its_own_loops_and_is_not_parsed_for_others(tmp_path):
+    reader = reader_of(tmp_path, {"a.cpp": f"void f{FILL}", "b.cpp": '#include "missing.h"\n'})
+    assert View(first_loop(reader, "f")).elements == ["a[i]"]
+    assert (reader.uses_openmp, reader.notes) == (False, [])
+    assert reader.functions_in(Path("b.cpp")) == reader.functions_in(Path("b.cpp")) == []
+    (note,) = reader.notes
+    assert note.startswith("b.cpp could not be read")
+    assert first_loop(reader, "f", whole_program=True).variables
+
+
+def test_namespaces_methods_overloads_and_linkage(tmp_path):
+    code = f"""namespace grid {{
+struct Field {{ void fill{FILL} static void clear(double *, int); }};
+namespace {{ void fill{FILL} }}
+}}
+extern "C" {{ void plain{FILL} }}
+void grid::Field::clear{FILL} void twice{FILL} void twice{FILL.replace("double", "float")}"""
+    reader = reader_of(tmp_path, {"a.cpp": code})
+    functions = reader.functions_in(Path("a.cpp"))
+    names = ["grid::Field::fill", "grid::fill", "plain", "grid::Field::clear", "twice", "twice"]
+    assert [one.name for one in functions] == names
+    assert [len(reader.named(name)) for name in ("fill", "Field::fill", "twice", "ill")] == [
+        2,
+        1,
+        2,
+        0,
+    ]
+    assert [one.preamble_at for one in functions[:3]] == [0, 0, code.index("extern")]
+    for function in functions:
+        nest = reader.read(function, function.loops)
+        assert (View(nest).elements, nest.dialect.language) == (["a[i]"], Language.CXX)
+
+
+def test_a_header_is_read_in_each_file_that_includes_it(tmp_path):
+    files = {
+        "include/fill.h": "static void fill" + FILL.replace("a[i]", "a[STEP * i]"),
+        "a.cpp": '#define STEP 1\n#include "fill.h"\n',
+        "b.cpp": "#define STEP 2\n#include <fill.h>\n#pragma omp declare simd\nint g();",
+    }
+    reader = reader_of(tmp_path, files, ["-Iinclude"])
+    assert [one.name for one in reader.functions_in(Path("include/fill.h"))] == ["fill"]
+    assert isinstance(first_loop(reader, "fill"), Refusal)
+    assert reader.uses_openmp
+
+
+def test_a_template_is_read_where_it_is_instantiated(tmp_path):
+    files = {
+        "fill.h": "template <class T> void fill" + FILL.replace("double", "T"),
+        "a.cpp": '#include "fill.h"\n',
+        "b.cpp": '#include "fill.h"\nvoid g(float *a) { fill(a, 3); }',
+    }
+    assert View(first_loop(reader_of(tmp_path, files), "fill"))["a"].type.size == 4
+
+
+def test_a_callee_is_found_in_another_file_and_language(tmp_path):
+    files = {
+        "a.cpp": 'extern "C" void set(double *); void set(float *);\n'
+        "void f(double *a) { for (int i = 0; i < 9; i++) set(a + i); }",
+        "b.c": "void set(double *x) { *x = 1; }",
+        "c.cpp": "int calls; void set(float *x) { calls++; }",
+    }
+    view = View(first_loop(reader_of(tmp_path, files), "f"))
+    assert view.reasons == []
+    assert {one.text for one in view.nest.variables.values()} == {"i", "a"}
+
+
+def test_the_whole_program_tells_arrays_apart(tmp_path):
+    code = """#include <vector>
+class Mesh {
+    std::vector<double> values;
+public:
+    Mesh() : values(9) {}
+    double *scratch = new double[9];
+    double &at(int i) { return values[i]; }
+    void own(double *x) { for (int i = 0; i < 9; i++) values[i] = scratch[i] + x[i]; }
+};
+double table[9];
+void gather(Mesh &mesh, double *inside, double *apart, double *global) {
+    for (int i = 0; i < 9; i++) mesh.at(i) = inside[i] + apart[i] + global[i] + table[i];
+}
+int main() { Mesh m; gather(m, &m.at(0), new double[9], table); m.own(m.scratch); }"""
+    reader = reader_of(tmp_path, {"a.cpp": code})
+    assert View(first_loop(reader, "gather"))["apart"].origins is None
+    view = View(first_loop(reader, "gather", whole_program=True))
+    mesh, inside, apart = (view[name].origins for name in ("mesh.at", "inside", "apart"))
+    assert mesh == inside
+    assert view["global"].origins == view["table"].origins
+    assert len(mesh | apart | view["table"].origins) == 3
+    view = View(first_loop(reader, "own", whole_program=True))
+    assert view["this->values"].origins == mesh
+    assert view["this->scratch"].origins == view["x"].origins != mesh
+
+
+def test_allocations_move_out_of_loops(tmp_path):
+    code = """#include <vector>
+double f(int n) {
+    double sum = 0;
+    for (int step = 0; step < 9; step++) {
+        std::vector<double> t(n);
+        sum += t[0];
+    }
+    return sum;
+}"""
+    reader = reader_of(tmp_path, {"a.cpp": code})
+    (adjustment,) = reader.adjustments(reader.named("f"))
+    assert adjustment.description == "allocated `t` once instead of in every iteration"
