@@ -279,3 +279,31 @@ def test_only_calls_with_one_value_make_a_running_maximum(tmp_path, tested, take
 def test_a_callee_may_run_on_into_the_next_row_of_a_scratch_array(tmp_path, call, effect):
     helper = "void h(double *p, int w) { for (int j = 0; j < w; j++) p[j] = 0; }"
     assert calling(tmp_path, helper, f"double t[2][4]; {call}").effects == {effect}
+
+
+@pytest.mark.parametrize(
+    ("helper", "body", "element"),
+    [
+        ("int h(int r, int c, int w) { return r * w + c; }", "a[h(i, 1, m)] = 0;", "a[i][1]"),
+        ("int w; int h(int r) { int at = r * w; return at + 2; }", "a[h(i)] = 0;", "a[i][2]"),
+        (
+            "long h(const struct grid *s, long r) { return r * s->n; }",
+            "long k = h(g, i); a[k + 1] = 0;",
+            "a[i][1]",
+        ),
+        ("int h(int r) { return 2 * r; }", "double *p = a + h(h(i)); p[1] = 0;", "a[4*i+1]"),
+        ("int h(int r) { if (r > 5) return 0; return r; }", "a[h(i)] = 0;", "a[?]"),
+        ("int c; int h(int r) { c++; return r; }", "a[h(i)] = 0;", "a[?]"),
+        ("int w; int h(int r) { return r + w; }", "int k = h(i); w++; a[k] = 0;", "a[?]"),
+        ("int h(struct grid *s) { return s->n; }", "int k = h(g); g->n++; a[k] = 0;", "a[?]"),
+    ],
+)
+def test_functions_that_work_out_an_index(tmp_path, helper, body, element):
+    assert calling(tmp_path, helper, body).elements == [element]
+
+
+def test_a_getter_as_a_bound(tmp_path):
+    helper = "int size(const struct grid *s) { return s->n; }"
+    view = calling(tmp_path, helper, "for (int j = 0; j < size(g); j++) a[j] += i;")
+    assert view.loops[1] == "j=0; g->n-j-1 >= 0; 1"
+    assert "g->n" in {variable.text for variable in view.nest.invariants}

@@ -80,6 +80,10 @@ INDEPENDENT = {
         "#include <string.h>",
         f"{ROWS} {{ memcpy(a + i * w, b + i * w, m * sizeof *a); c[i] = 0; }}",
     ),
+    "index functions": (
+        "static int pitch; static int at(int i, int j) { return i * pitch + j; }",
+        f"pitch = w; {GRID} {{ int k = at(i, j); a[k] = b[at(i + 1, j)] - b[k]; }}",
+    ),
     "ignored array": (
         "static double half(double *unused, double x) { return x / 2; }",
         f"{ROWS} {{ double t[2] = {{0}}; a[i] = half(t, b[i]); }}",
@@ -170,6 +174,10 @@ HOSTILE = {
     "part of an element": (
         "#include <string.h>",
         f"{ROWS} {{ memset(a + i, 0, 12); b[i] = a[i + 1]; }}",
+    ),
+    "an index from a variable that the loop changes": (
+        "static int by; static int at(int i) { return i + by; }",
+        f"by = 0; {ROWS} {{ int k = at(i); by = i % 3; a[k] += b[i]; }}",
     ),
     "a pointer to the loop's scratch": (
         "static void fill(double *t, double x) { t[0] = x; t[1] = 2 * x; }",

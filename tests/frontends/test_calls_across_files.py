@@ -192,3 +192,27 @@ def test_a_variable_in_a_namespace_is_found_from_another_file(tmp_path):
     other = "namespace fluid { double gain; } double h() { return fluid::gain; }"
     view = across(tmp_path, ours, "a[i] = gain = h();", other, suffix="cpp")
     assert view.effects == {"read fluid::gain"}
+
+
+def test_a_static_array_of_a_template_is_read_in_each_instantiation(tmp_path):
+    code = """template <class T> T kernel(T *a, int n) {
+        static T t[99];
+        for (int i = 0; i < n; i++) { t[i] = a[i]; a[i] = t[i] * t[i]; }
+        return t[0];
+    }
+    double both(float *x, double *y) { return kernel(x, 9) + kernel(y, 9); }"""
+    assert Snippet(tmp_path, code)["t"].live_after
+
+
+def test_a_method_that_calls_its_neighbours(tmp_path):
+    code = """class Wave {
+        std::vector<double> u, v;
+        int n;
+        void relax(int i) { double mean = (u[i - 1] + u[i + 1]) / 2; v[i] += mean - u[i]; }
+    public:
+        explicit Wave(int n) : u(n), v(n), n(n) { for (double &x : u) x = draw(); }
+        void kernel() { for (int i = 1; i < n - 1; i++) relax(i); }
+        void print() { for (double x : v) show(x); }
+    };
+    void run(int n, int, bool) { Wave wave(n); wave.kernel(); wave.print(); }"""
+    assert "omp parallel" in Snippet(tmp_path, code).rewritten()[0]

@@ -4,7 +4,8 @@ from hotloop.frontends.c import paths
 from hotloop.frontends.c.arrays import Arrays
 from hotloop.frontends.c.callees.binding import Memory
 from hotloop.frontends.c.callees.effects import Effects
-from hotloop.frontends.c.integers import Integers, provided
+from hotloop.frontends.c.callees.sites import CallingIntegers
+from hotloop.frontends.c.integers import provided
 from hotloop.frontends.c.paths import UnreadableError
 from hotloop.frontends.c.syntax import PLACES, Syntax
 from hotloop.frontends.c.usage import is_discarded
@@ -17,6 +18,7 @@ from hotloop.ir.expressions import (
     Reference,
     Store,
     Unknown,
+    walk_expression,
 )
 from hotloop.ir.index import Condition, negation
 from hotloop.ir.source import Span
@@ -27,7 +29,7 @@ _NAMES_WITH_A_MEANING = ("fmin", "fmax", "fminf", "fmaxf")
 
 
 class Expressions:
-    def __init__(self, integers: Integers, arrays: Arrays) -> None:
+    def __init__(self, integers: CallingIntegers, arrays: Arrays) -> None:
         self._integers = integers
         self._arrays = arrays
         self._symbols = integers.symbols
@@ -252,5 +254,9 @@ class Expressions:
                 )
             else:
                 meaning = self.read(value, facts)
+            # No search for unknown parts looks into a definition.
+            parts = walk_expression(meaning) if any(n.kind == "call" for n in value.walk()) else ()
+            if unknown := next((part for part in parts if isinstance(part, Unknown)), None):
+                raise UnreadableError(unknown.reason)
             self._definitions[value] = Definition(meaning, self._alignment.cover(value)), facts
         return self._definitions[value]

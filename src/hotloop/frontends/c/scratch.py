@@ -82,7 +82,7 @@ def _effect(usage: Usage, name: Syntax) -> _Effect:
         if above.kind != "address" and not (node.type.is_address and _leads_on(above)):
             break
         node = above
-    if any(outer.kind == "other" for outer in name.ancestors()):
+    if any(outer.kind in ("other", "lambda") for outer in name.ancestors()):
         return _Effect.LEAKS
     is_target = above.operator == "=" and above.children[0].bare is node
     if not node.type.is_address:

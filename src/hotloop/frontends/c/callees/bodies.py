@@ -12,11 +12,11 @@ from hotloop.frontends.c import libclang
 from hotloop.frontends.c.callees import sifting
 from hotloop.frontends.c.callees.binding import Memory
 from hotloop.frontends.c.callees.records import is_plain, scalars_in
-from hotloop.frontends.c.callees.sites import Site, offsets_of
+from hotloop.frontends.c.callees.sites import CallingIntegers, offsets_of
 from hotloop.frontends.c.callees.summaries import CalleeError, Level, Named, Touch, in_words, loads
 from hotloop.frontends.c.callees.terms import CalleeSymbols
 from hotloop.frontends.c.counting import read_counting
-from hotloop.frontends.c.integers import Integers, Test, Value
+from hotloop.frontends.c.integers import Test, Value
 from hotloop.frontends.c.paths import Path, Shape, UnreadableError, pointee
 from hotloop.frontends.c.roles import Roles
 from hotloop.frontends.c.syntax import LOOPS, PLACES, Declared, Syntax
@@ -37,7 +37,7 @@ class Body:
         self.units: dict[Declared, Unit] = {}
         self.operations = 0
         self._roles = roles
-        self._integers = Integers(self.symbols)
+        self._integers = CallingIntegers(self.symbols, self.symbols)
         self._levels: tuple[Level, ...] = ()
         self._weight = 1
         self._written: dict[Shape, list[Touch]] = defaultdict(list)
@@ -51,6 +51,13 @@ class Body:
             raise
         except UnreadableError as error:
             raise CalleeError.at(str(error), self._roles.usage.function, node.offset) from error
+
+    def result(self) -> Value | None:
+        body = self._roles.usage.function.body
+        returns = list(_jumps_out_of(body))
+        if returns != body.children[-1:] or any(touch.writes for touch in self.touches):
+            return None
+        return next((self._integers.value(v) for one in returns for v in one.children), None)
 
     def _statement(self, node: Syntax) -> None:
         if problem := self._roles.alignment.problems.get(node) or _REASONS.get(node.kind):
@@ -259,7 +266,7 @@ class Body:
             else:
                 self._expression(argument)
         self.operations += self._weight * (binding.summary.operations or 1)
-        for touch in Site(self._integers, self.symbols, binding).touches():
+        for touch in self._integers.site(binding).touches():
             levels = self._levels
             for level in touch.levels:
                 levels += (replace(level, facts=sifting.closed(level.facts, self._levels)),)

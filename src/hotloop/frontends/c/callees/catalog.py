@@ -109,6 +109,7 @@ def _summarised(usage: Usage) -> Summary:
         dict(_row_lengths(usage)),
         body.operations,
         body.units,
+        body.result(),
     )
 
 

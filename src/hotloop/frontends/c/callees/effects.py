@@ -4,21 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from hotloop.analysis.privatization import MOST_ELEMENTS
-from hotloop.frontends.c import libclang
 from hotloop.frontends.c.arrays import Arrays, Hidden
 from hotloop.frontends.c.callees.binding import Binding, Memory
-from hotloop.frontends.c.callees.names import is_adjustable
 from hotloop.frontends.c.callees.sifting import stays_in_rows
-from hotloop.frontends.c.callees.sites import Site, offsets_of
+from hotloop.frontends.c.callees.sites import CallingIntegers, offsets_of
 from hotloop.frontends.c.callees.statics import is_unreachable
-from hotloop.frontends.c.callees.summaries import Level, Named, Touch, in_words, loads
-from hotloop.frontends.c.integers import Integers, Value
+from hotloop.frontends.c.callees.summaries import Level, Touch, in_words, loads
 from hotloop.frontends.c.paths import Element, Member, Path, UnreadableError
-from hotloop.frontends.c.syntax import Declared, Syntax
-from hotloop.frontends.polynomial import Polynomial
+from hotloop.frontends.c.syntax import Syntax
 from hotloop.ir.expressions import Effect, Reference
 from hotloop.ir.index import Condition, Index, NonNegative, Zero
-from hotloop.ir.variables import Axis, Role, Storage, Variable
+from hotloop.ir.variables import Axis, Storage, Variable
 
 
 @dataclass
@@ -30,7 +26,7 @@ class _Touches:
 class Effects:
     """Must be made before the arrays answer their first question."""
 
-    def __init__(self, integers: Integers, arrays: Arrays) -> None:
+    def __init__(self, integers: CallingIntegers, arrays: Arrays) -> None:
         self._integers, self._arrays = integers, arrays
         self._symbols = integers.symbols
         self._roles = roles = integers.symbols.roles
@@ -74,7 +70,7 @@ class Effects:
         found, names = _Touches(), self._roles.names
         opening = f"calls {binding.name}, which"
         try:
-            touches = list(Site(self._integers, self, binding).touches())
+            touches = list(self._integers.site(binding).touches())
         except UnreadableError as error:
             raise UnreadableError(f"{opening} {error}") from error
         for touch in (*touches, *self._idle(binding, touches)):
@@ -150,25 +146,6 @@ class Effects:
         )
         return Reference(self._symbols.add(("nameless", path.shape), variable), (None,))
 
-    def place(self, path: Path) -> Value | None:
-        root, roles = path.root, self._roles
-        known = None if path.steps or not root.type.const else _value_of(root)
-        if not roles.names.can_name(path) or roles.names.is_in_pragma(root):
-            return None if known is None else Value(Polynomial.of(known))
-        variable = self._symbols.scalar(path, known)
-        return Value(Polynomial.of(variable.key)) if variable.role is Role.SYMBOL else None
-
-    def constant(self, constant: Named) -> Value | None:
-        value = constant.node.value
-        if value is None:
-            return None
-        if not self._roles.names.has_constant(constant):
-            return None if is_adjustable(constant) else Value(Polynomial.of(value))
-        key = self._symbols.named(constant.node, constant.text).key
-        # One definition can give two values where the files are built with different flags.
-        is_here = constant.unit is self._roles.usage.unit
-        return Value(Polynomial.of(key), () if is_here else (Zero(Index.of(key) - value),))
-
 
 def _effect(touch: Touch, reference: Reference, levels: tuple[Level, ...]) -> Effect:
     is_certain = len(levels) == len(touch.levels) and all(level.certain for level in levels)
@@ -183,8 +160,3 @@ def _effect(touch: Touch, reference: Reference, levels: tuple[Level, ...]) -> Ef
 
 def _is_declared(path: Path) -> bool:
     return all(isinstance(step, Element) and not step.loads for step in path.steps)
-
-
-def _value_of(constant: Declared) -> int | None:
-    definition = constant.cursor.get_definition()
-    return None if definition is None else libclang.integer_value(definition)

@@ -10,7 +10,8 @@ from hotloop.frontends.c.callees.binding import Binding, Memory
 from hotloop.frontends.c.callees.summaries import Level, Named, Touch
 from hotloop.frontends.c.integers import Integers, Value, distinct
 from hotloop.frontends.c.paths import Element, Path, UnreadableError
-from hotloop.frontends.c.symbols import SMALL_CONSTANT
+from hotloop.frontends.c.symbols import SMALL_CONSTANT, Symbols
+from hotloop.frontends.c.syntax import Syntax
 from hotloop.frontends.polynomial import Polynomial
 from hotloop.ir.index import Atom, Condition, Index, condition_keys, substitute_condition
 from hotloop.ir.variables import Role, ScalarType, Variable
@@ -32,11 +33,30 @@ def offsets_of(integers: Integers, path: Path) -> list[Value | None]:
     return [integers.offset(s.terms) if isinstance(s, Element) else ZERO for s in path.steps]
 
 
+class CallingIntegers(Integers):
+    """Also knows the values of functions that only work out an index, such as `at(i, j)`."""
+
+    def __init__(self, symbols: Symbols, vocabulary: Vocabulary) -> None:
+        super().__init__(symbols)
+        self._vocabulary = vocabulary
+
+    def site(self, binding: Binding) -> "Site":
+        return Site(self, self._vocabulary, binding)
+
+    def _composed(self, node: Syntax) -> Value | None:
+        if node.kind == "call":
+            return self.site(self._roles.binding(node)).result()
+        return super()._composed(node)
+
+
 class Site:
     def __init__(self, integers: Integers, vocabulary: Vocabulary, binding: Binding) -> None:
         self._integers, self._vocabulary = integers, vocabulary
         self._binding, self._summary = binding, binding.summary
         self._symbols: dict[str, Value | None] = {}
+
+    def result(self) -> Value | None:
+        return self._summary.result and self._value(self._summary.result, {})
 
     def touches(self) -> Iterator[Touch]:
         for touch in self._summary.touches:

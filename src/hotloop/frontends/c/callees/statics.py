@@ -24,6 +24,7 @@ def mentions_in_unit(unit: Unit, variable: Declared) -> list[Syntax] | None:
             places.pop(declared_at, None)
         if any(text.is_skipped(token) for token in places.values()):
             return None
+        unexplained = set(places)
         for function in (one for one in unit.functions.values() if one.text is text):
             inside = [at for at in places if function.start <= at < function.end]
             if inside or may_be_pasted:
@@ -32,9 +33,8 @@ def mentions_in_unit(unit: Unit, variable: Declared) -> list[Syntax] | None:
                 if unit.error_in(function) or seen < len(inside):
                     return None
                 found += (n for n in nodes if n.kind == "name" and n.declared is variable)
-                for at in inside:
-                    del places[at]
-        if places:
+                unexplained.difference_update(inside)
+        if unexplained:
             return None
     return found
 

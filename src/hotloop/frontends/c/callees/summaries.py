@@ -65,6 +65,8 @@ class Summary:
     """None for a function of the library."""
     units: Mapping[Declared, Unit] = field(default_factory=dict)
     """Where each global that it touches was seen."""
+    result: "Value | None" = None
+    """What it returns, if that is a polynomial and it writes nothing."""
 
 
 class CalleeError(UnreadableError):
