@@ -6,9 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from hotloop.frontends.c.arrays import Arrays
+from hotloop.frontends.c.callees.sites import CallingIntegers
+from hotloop.frontends.c.callees.vocabulary import NestVocabulary
 from hotloop.frontends.c.counting import read_counting
 from hotloop.frontends.c.expressions import Expressions
-from hotloop.frontends.c.integers import Integers, distinct
+from hotloop.frontends.c.integers import distinct
 from hotloop.frontends.c.origins import Origins
 from hotloop.frontends.c.paths import UnreadableError
 from hotloop.frontends.c.roles import Roles
@@ -45,7 +47,7 @@ class Statements:
         self._roles = roles
         self._alignment = roles.alignment
         self.symbols = Symbols(roles, origins)
-        self._integers = Integers(self.symbols)
+        self._integers = CallingIntegers(self.symbols, NestVocabulary(self.symbols))
         # Subscripts are read for the whole region at once, and need the counters' ranges.
         self._countings = {
             loop: read_counting(self._integers, loop, roles.counted[loop])
