@@ -114,6 +114,26 @@ def test_counts_are_summed_through_calls():
     assert {one.function: one.flops.value for one in report.functions}["solve"] == 100
 
 
+READS_ITS_SIZE = """
+#include <stdlib.h>
+static double x[999];
+static void sweep(int m) { for (int i = 0; i < m; i++) x[i] += 1; }
+static void other(void) { int n = rand(); for (int i = 0; i < n; i++) x[i] *= 2; }
+int main(int argc, char **argv) {
+    int n = atoi(argv[1]);
+    for (int t = 0; t < n; t++) { int next = t + 1; sweep(next); }
+    sweep(2 * n);
+    other();
+}
+"""
+
+
+def test_a_size_that_a_function_reads_is_its_own_symbol():
+    main = analysed(READS_ITS_SIZE).functions[-1]
+    assert main.flops.growth == "n**2/2 + other::n"
+    assert analysed(READS_ITS_SIZE, n=10).functions[-1].flops.value == 55 + 20 + 10
+
+
 def test_recursion_ends():
     code = "void f(int n, double *x) { for (int i = 0; i < n; i++) { x[i] += 1; f(i, x); } }"
     assert analysed(code, n=5).loops[0].flops.bound == "lower"

@@ -5,19 +5,20 @@ statement that calls it.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from hotloop.analysis.counts.arithmetic import read_formula
 from hotloop.analysis.counts.formulas import Formula
-from hotloop.analysis.counts.renaming import Renaming
+from hotloop.analysis.counts.renaming import Renaming, renamed_axes
 from hotloop.ir.expressions import (
     Call,
     Constant,
     Expression,
     Operation,
-    Reference,
     Store,
     Unknown,
     walk_expression,
@@ -32,6 +33,7 @@ from hotloop.ir.nest import (
     Node,
     Opaque,
     Statement,
+    inner_nodes,
     own_expressions,
     walk_nodes,
 )
@@ -41,7 +43,7 @@ from hotloop.ir.variables import Axis, Role, ScalarType, Variable
 
 _INT = ScalarType("signed", 4, "int")
 _CALLS = re.compile(r"calls `?(?:\w+::)*([\w$]+)")
-_ROOT = re.compile(r"(?<![\w.%])(?<!->)[^\W\d]\w*")
+_ROOT = re.compile(r"(?<![\w.%:])(?<!->)[^\W\d]\w*")
 _ONLY_ITS_TEXT = re.compile("macro|pragma|two blocks")
 """In the reason of an opaque node that cannot be rewritten, but runs as its body says."""
 _MOST_NODES = 1500
@@ -116,7 +118,10 @@ class _Caller:
         self._fold = str.lower if nest.dialect.is_fortran else str
         self._sites = sorted(procedure.calls, key=lambda site: site.offset)
         self._numbers, self._room = count(), _MOST_NODES
-        self._changing = {self._fold(text) for text in _changing(nest)}
+        assigned = Counter(map(self._fold, _assignments(nest.body)))
+        named = (v for v in nest.variables.values() if v.role in (Role.COUNTER, Role.TEMPORARY))
+        self._changing = {self._fold(one.text) for one in named}
+        self._changing.update(text for text, times in assigned.items() if times > 1)
 
     def nodes(self, nodes: Iterable[Node], counters: Mapping[str, str]) -> tuple[Node, ...]:
         """`counters` has the keys of the loops around, by their text."""
@@ -192,9 +197,13 @@ class _Caller:
         arguments = dict(zip(map(self._fold, callee.parameters), site.arguments, strict=False))
         variables = {key: replace(one, key=prefix + key) for key, one in body.variables.items()}
         keys = {key: Index.of(prefix + key) for key in variables}
+        # What the callee sets itself is not the caller's variable of that name.
+        own = {self._fold(text): text for text in _assignments(body.body) if text.isidentifier()}
+        sizes = {name: f"{site.callee}::{text}" for name, text in own.items()}
+        sizes = {name: text for name, text in sizes.items() if not callee.definition(name)}
         for key, symbol in body.variables.items():
             if symbol.role is Role.SYMBOL:
-                text = self._in_caller(symbol.text, callee, arguments)
+                text = self._in_caller(symbol.text, callee, sizes | arguments)
                 variables[key] = replace(variables[key], role=Role.DATA)
                 keys[key] = (text and self._index(text, symbol, counters)) or keys[key]
         rows = {}
@@ -205,16 +214,8 @@ class _Caller:
                 )
                 named = map(self._fold, _ROOT.findall(text))
                 rows[key] = tuple(Index.of(counters[one]) for one in named if one in counters)
-                axes = (
-                    replace(
-                        axis,
-                        extent=axis.extent and axis.extent.substitute(keys),
-                        lower=axis.lower.substitute(keys),
-                    )
-                    for axis in array.axes
-                )
                 text = f"{site.callee}:{text}" if array.declared_inside else text.removeprefix("&")
-                axes_here = (*(Axis() for _ in rows[key]), *axes)
+                axes_here = (*(Axis() for _ in rows[key]), *renamed_axes(array, keys))
                 variables[key] = replace(variables[key], text=text, axes=axes_here)
         self.variables.update((one.key, one) for one in variables.values())
         return Renaming(span, keys, variables, rows)
@@ -232,7 +233,7 @@ class _Caller:
                 new = name[0] if new == value else new or ""
             if new == "":
                 return None
-            is_plain = new is None or name[0] == text or re.fullmatch(r"&?[\w.%]+(->\w+)*", new)
+            is_plain = new is None or name[0] == text or re.fullmatch(r"&?[\w.%:]+(->\w+)*", new)
             pieces += [text[end : name.start()], new or name[0] if is_plain else f"({new})"]
             end = name.end()
         return re.sub(r"^&([\w.]+)->", r"\1.", "".join(pieces) + text[end:])
@@ -241,12 +242,13 @@ class _Caller:
         """None where it depends on data, or on a product with a counter."""
         is_fortran = self._nest.dialect.is_fortran
 
-        def meaning(name: str) -> Formula | None:
+        def meaning(name: str, depth: int = 0) -> Formula | None:
             if key := counters.get(self._fold(name)):
                 return Formula.of(key)
-            is_fixed = self._fold(name) not in self._changing
-            value = symbol.value if name == symbol.text else None
-            return Formula.of(self._symbol(name, value)) if is_fixed else None
+            if self._fold(name) not in self._changing:
+                return Formula.of(self._symbol(name, symbol.value if name == symbol.text else None))
+            definition = self._procedure.definition(name) if depth < _DEEPEST else None
+            return read_formula(definition or "", is_fortran, partial(meaning, depth=depth + 1))
 
         formula = read_formula(text, is_fortran, meaning)
         if formula is not None and formula.degree < 2:
@@ -275,12 +277,12 @@ def _if_evaluated(part: Operation, position: int, nodes: list[Node], span: Span)
     return [Branch(span, Constant(_INT), test, *arms)]
 
 
-def _changing(nest: Nest) -> Iterator[str]:
-    yield from (v.text for v in nest.variables.values() if v.role in (Role.COUNTER, Role.TEMPORARY))
-    for node in walk_nodes(nest.body):
-        if isinstance(node, Declaration):
+def _assignments(nodes: Iterable[Node]) -> Iterator[str]:
+    """The text of each scalar that is given a value, twice if that happens in a loop."""
+    for node in nodes:
+        if isinstance(node, Declaration) and node.value:
             yield node.variable.text
-        for part in (part for whole in own_expressions(node) for part in walk_expression(whole)):
-            match part:
-                case Store(Reference(variable)) if not variable.axes:
-                    yield variable.text
+        parts = (part for whole in own_expressions(node) for part in walk_expression(whole))
+        targets = (part.target.variable for part in parts if isinstance(part, Store))
+        found = [*(one.text for one in targets if not one.axes), *_assignments(inner_nodes(node))]
+        yield from found * (1 + isinstance(node, Loop))

@@ -15,14 +15,26 @@ from hotloop.ir.expressions import (
 from hotloop.ir.index import Condition, Index, substitute_condition
 from hotloop.ir.nest import Branch, Counting, Declaration, Jump, Loop, Node, Opaque, Statement
 from hotloop.ir.source import Span
-from hotloop.ir.variables import Variable
+from hotloop.ir.variables import Axis, Variable
+
+
+def renamed_axes(array: Variable, keys: Mapping[str, Index]) -> tuple[Axis, ...]:
+    return tuple(
+        replace(
+            axis,
+            extent=axis.extent and axis.extent.substitute(keys),
+            lower=axis.lower.substitute(keys),
+        )
+        for axis in array.axes
+    )
 
 
 @dataclass(frozen=True)
 class Renaming:
     """The nodes keep their lines, but their text becomes that of the call."""
 
-    call: Span
+    call: Span | None
+    """None keeps their own text."""
     keys: Mapping[str, Index]
     variables: Mapping[str, Variable]
     """By the callee's keys."""
@@ -53,7 +65,7 @@ class Renaming:
                 return Opaque(span, node.reason, self.nodes(node.body))
 
     def _span(self, span: Span) -> Span:
-        return replace(self.call, line=span.line)
+        return replace(self.call, line=span.line) if self.call else span
 
     def _facts(self, loop: Loop) -> tuple[Condition, ...]:
         return tuple(substitute_condition(fact, self.keys) for fact in loop.facts)

@@ -141,6 +141,8 @@ class _Names:
                 yield from ("(", inner, ")") if not inner.isidentifier() else (inner,)
             case "binary", [left, right]:
                 yield from (left, f" {node.operator} ", right)
+            case "address", [operand] if operand.startswith("*"):
+                yield operand[1:]
             case "unary" | "address" | "deref", [operand]:
                 yield from (node.operator, operand)
             case "subscript", [base, index]:

@@ -1,10 +1,12 @@
 """The program's functions with their calls and constants, and nests with their callees inside."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 from hotloop.analysis.counts.inlining import Inliner
-from hotloop.ir.nest import Nest
+from hotloop.analysis.counts.splicing import with_loops_alone
+from hotloop.ir.nest import Loop, Nest
 from hotloop.ir.outline import FunctionOutline
 from hotloop.ir.procedure import Procedure
 from hotloop.ir.source import SourceFile
@@ -20,8 +22,19 @@ class Procedures:
 
     def of(self, function: FunctionOutline) -> Procedure:
         if function not in self._known:
-            self._known[function] = self._sources.procedure(function)
+            found = self._sources.procedure(function)
+            alone = partial(self._alone, function)
+            self._known[function] = replace(
+                found, read_body=lambda: with_loops_alone(found.read_body(), alone)
+            )
         return self._known[function]
+
+    def _alone(self, function: FunctionOutline, loop: Loop) -> Nest | None:
+        outlines = [
+            one for one in function.loops if one.span.start <= loop.span.start < one.span.end
+        ]
+        nest = self._sources.read(function, outlines[:1]) if outlines else None
+        return nest if isinstance(nest, Nest) and nest.body else None
 
     def with_callees(self, nest: Nest, function: FunctionOutline) -> Nest:
         return self._inliner.inlined(nest, self.of(function))

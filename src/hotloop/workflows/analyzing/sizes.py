@@ -103,7 +103,9 @@ class Sizes:
 
     def _setting(self, text: str, function: FunctionOutline) -> int | None:
         fold = str.lower if function.dialect.is_fortran else str
-        names = [name for name in self.settings if fold(name) == fold(_squeezed(text))]
+        # A callee's own `n` is called `callee::n`, and takes either name.
+        spellings = fold(_squeezed(text).rpartition("::")[2]), fold(_squeezed(text))
+        names = [name for one in spellings for name in self.settings if fold(name) == one]
         self._used.update(names)
         return self.settings[names[-1]] if names else None
 
