@@ -216,3 +216,11 @@ def test_a_method_that_calls_its_neighbours(tmp_path):
     };
     void run(int n, int, bool) { Wave wave(n); wave.kernel(); wave.print(); }"""
     assert "omp parallel" in Snippet(tmp_path, code).rewritten()[0]
+
+
+@pytest.mark.parametrize("suffix", ["c", "cpp"])
+def test_an_assertion_only_reads(tmp_path, suffix):
+    other = """#include <assert.h>
+    void h(double *p, int j) { assert(p); assert(p[j + 1] > 0); p[j] = 0; }"""
+    view = across(tmp_path, GRID + "void h(double *, int);", "h(a, i);", other, suffix=suffix)
+    assert view.effects == {"read a[i+1]", "write a[i]"}

@@ -26,6 +26,7 @@ from hotloop.ir.index import Index, negation, substitute_condition
 
 _GUESSED_TRIPS = 16
 _JUMPS = ("return", "break", "continue")
+_CHOICES = ("if", "conditional")
 _TRANSPARENT = frozenset({"paren", "implicit", "cast", "list", "unary", "binary", "conditional"})
 _REASONS = {"goto": "has a `goto`", "label": "has a label", "asm": "has inline assembly"}
 
@@ -60,6 +61,10 @@ class Body:
         return next((self._integers.value(v) for one in returns for v in one.children), None)
 
     def _statement(self, node: Syntax) -> None:
+        if test := _asserted(self._roles, node):
+            # A patch keeps the calls, so an assertion that fails still ends the program.
+            self._whole(test)
+            return
         if problem := self._roles.alignment.problems.get(node) or _REASONS.get(node.kind):
             raise UnreadableError(problem)
         if value := self._roles.temporaries.defining.get(node):
@@ -210,7 +215,7 @@ class Body:
             self.operations += self._weight * (node.operator != "=")
         if kind in ("list", "cast", "call") and not is_plain(node.type):
             raise UnreadableError(f"makes a `{node.type.written}`")
-        if kind == "cast" and node.type.is_integer and node.children[-1].type.is_address:
+        if kind == "cast" and _keeps_address(node):
             raise UnreadableError("turns an address into a number")
         if kind == "list" and _hides_a_macro(self._roles, node):
             raise UnreadableError("has an initialiser list with both subscripts and macros")
@@ -314,6 +319,27 @@ class Body:
         if isinstance(meaning, Path):
             return not meaning.steps and self._roles.usage.is_fixed(meaning.root)
         return isinstance(meaning, Named)
+
+
+def _asserted(roles: Roles, statement: Syntax) -> Syntax | None:
+    """The condition, if the statement is the C library's `assert` and no more."""
+    if statement.kind != "paren":
+        return None
+    first = next(roles.usage.function.text.code_from(statement.offset))
+    failures = (
+        node
+        for node in statement.walk()
+        if node.kind == "call" and node.callee and node.callee.name.startswith("__assert")
+        if roles.usage.unit.is_library_function(node.callee)
+    )
+    failure = next(failures, None) if first.text == "assert" else None
+    choices = (one for one in failure.ancestors() if one.kind in _CHOICES) if failure else ()
+    return next((choice.children[0] for choice in choices), None)
+
+
+def _keeps_address(cast: Syntax) -> bool:
+    is_number = cast.type.is_integer and cast.type.limits != (0, 1)
+    return is_number and cast.children[-1].type.is_address
 
 
 def _is_struct_literal(node: Syntax) -> bool:
