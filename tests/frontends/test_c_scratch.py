@@ -5,7 +5,7 @@ import pytest
 from c_reading import View, parsed
 from hotloop.analysis.model import build_model
 from hotloop.schedule.recipe import Recipe
-from rewriting import HEAD, kernel_from, new_code
+from rewriting import HEAD, Kernel, kernel_from, new_code
 
 FLAT = "double *a, double *b, double *c"
 LOCAL = "double t[99];"
@@ -102,3 +102,22 @@ def test_values_reach_the_next_run_of_the_nest(tmp_path):
     (function,) = source.functions
     model = build_model(source.read(function, function.loops[0].inner))
     assert not any(use.private for action in model.actions for use in action.accesses)
+
+
+def test_the_original_loop_may_read_what_an_earlier_run_left(tmp_path):
+    code = f"""{HEAD}double kernel(int n, int m, int w, {FLAT}) {{
+    double t[300] = {{0}};
+    for (int count = n; count >= 0; count -= n + !n) {{
+        for (int i = 0; i < count; i++) t[i] = a[i];
+        for (int i = 0; i < 1; i++) b[i] += t[i];
+    }}
+    return 0;
+}}
+"""
+    source = parsed(tmp_path, code)
+    (function,) = source.functions
+    model = build_model(source.read(function, function.loops[0].inner))
+    subject = Kernel(tmp_path, "flat", model, function.preamble_at)
+    (candidate,) = subject.following(Recipe("keep", fuse=True))
+    subject.agrees(candidate.replacement)
+    assert "t_now" not in candidate.replacement.text

@@ -36,13 +36,10 @@ def is_contractible(scope: Scope, sweep: Sweep, variable: Variable) -> bool:
         values = tuple(loop.values[number] for loop in (*scope.outer, sweep))
         return model.actions[number].mapped_to("pass", values, Situation())
 
+    # Whatever the guard says: where it fails, the original loop must not need an earlier run's.
     written = passes(writer.number).reverse().apply_range(writer.touches(write))
     return written.is_single_valued() and all(
         here.index(action.number) > here.index(writer.number)
-        and passes(action.number)
-        .reverse()
-        .apply_range(action.touches(access))
-        .intersect_params(model.context)
-        .is_subset(written)
+        and passes(action.number).reverse().apply_range(action.touches(access)).is_subset(written)
         for action, access in later
     )
