@@ -220,7 +220,7 @@ class Roles:
                             yield name.declared
 
     def _gives_index(self, call: Syntax, stored_fields: set[str]) -> bool:
-        """Whether its value is a polynomial in its arguments and in what the region leaves alone."""
+        """Whether it is a polynomial in its arguments and in what the region leaves alone."""
         if not self.usage.is_understood(call):
             return False
         summary = self.usage.callees.summary(self.usage.unit, call)
