@@ -1,0 +1,1 @@
+"""Metrics, the rules that select recommendations from them, and their ranking."""
