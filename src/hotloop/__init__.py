@@ -13,12 +13,14 @@ if TYPE_CHECKING:
         LoopReport,
         MachineReport,
         OptimizeReport,
+        ProfileReport,
         Speedup,
     )
     from hotloop.workflows.analyze import analyze
     from hotloop.workflows.doctor import doctor
     from hotloop.workflows.machine import describe_machine
     from hotloop.workflows.optimize import optimize
+    from hotloop.workflows.profile import profile
 
 __all__ = [
     "AnalyzeReport",
@@ -28,12 +30,14 @@ __all__ = [
     "LoopReport",
     "MachineReport",
     "OptimizeReport",
+    "ProfileReport",
     "ProgramError",
     "Speedup",
     "analyze",
     "describe_machine",
     "doctor",
     "optimize",
+    "profile",
 ]
 
 # Imported on first use, so that `hotloop --help` does not wait for libclang and isl.
@@ -43,11 +47,13 @@ _HOMES = {
     "LoopReport": "hotloop.report",
     "MachineReport": "hotloop.report",
     "OptimizeReport": "hotloop.report",
+    "ProfileReport": "hotloop.report",
     "Speedup": "hotloop.report",
     "analyze": "hotloop.workflows.analyze",
     "describe_machine": "hotloop.workflows.machine",
     "doctor": "hotloop.workflows.doctor",
     "optimize": "hotloop.workflows.optimize",
+    "profile": "hotloop.workflows.profile",
 }
 
 

@@ -11,7 +11,7 @@ from hotloop.measure.sites import Site
 from hotloop.measure.trials import Trial
 from hotloop.schedule.candidates import Candidate
 from hotloop.schedule.recipe import Recipe
-from hotloop.workflows.optimizing.containment import contained
+from hotloop.workflows.common.containment import contained
 from hotloop.workflows.optimizing.contests import Contest, choose
 from hotloop.workflows.optimizing.spots import Spot
 

@@ -11,7 +11,7 @@ from hotloop.measure.mpi import MpiCall, RankProfile
 from hotloop.measure.sampling import Profile
 from hotloop.render.html import render_html
 from hotloop.render.terminal import print_optimize
-from hotloop.workflows.optimizing.ranks import mpi_report
+from hotloop.workflows.common.ranks import mpi_report
 from optimizing import PROGRAM
 from sample_reports import PATCHED
 

@@ -10,7 +10,9 @@ import typer
 from hotloop.cli.analyze import analyze
 from hotloop.cli.doctor import doctor
 from hotloop.cli.machine import machine
-from hotloop.cli.optimize import TargetCommand, optimize
+from hotloop.cli.optimize import optimize
+from hotloop.cli.profile import profile
+from hotloop.cli.target import TargetCommand
 from hotloop.version import __version__
 
 app = typer.Typer(
@@ -21,6 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command(cls=TargetCommand, short_help="Write a patch that makes a program faster.")(optimize)
+app.command(cls=TargetCommand, short_help="Say why a program is slow, and what to do.")(profile)
 app.command(short_help="Show work, traffic and cache misses without a run.")(analyze)
 app.command(short_help="Measure this machine and draw its roofline.")(machine)
 app.command(short_help="Say which tools were found, and how to get the rest.")(doctor)
@@ -45,6 +48,7 @@ def _hotloop(
     Examples:
       hotloop optimize --build "make" --run "./app -s 40"
       hotloop optimize heat.c -- 2000
+      hotloop profile heat.c -- 2000
       hotloop analyze heat.c --set n=2000
     """
 

@@ -5,7 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hotloop.ir.outline import FunctionOutline, LoopOutline
@@ -30,6 +30,8 @@ class Attribution:
     own: Mapping[_Key, float]
     total: Mapping[_Key, float]
     functions: Mapping[_Key, float]
+    selves: Mapping[_Key, float] = field(default_factory=dict)
+    loopless: Mapping[_Key, float] = field(default_factory=dict)
 
     def own_share(self, function: FunctionOutline, loop: LoopOutline) -> float:
         """The loop, its inner loops and what it calls, but not the loops of its callees."""
@@ -42,6 +44,14 @@ class Attribution:
     def function_share(self, function: FunctionOutline) -> float:
         """The function and everything that it calls."""
         return min(1.0, self.functions.get((function.file.path, function.span), 0.0))
+
+    def self_share(self, function: FunctionOutline) -> float:
+        """Its own lines and the libraries that it calls."""
+        return min(1.0, self.selves.get((function.file.path, function.span), 0.0))
+
+    def loopless_share(self, function: FunctionOutline) -> float:
+        """The part of `self_share` that is in no loop, of its own or of a caller."""
+        return min(1.0, self.loopless.get((function.file.path, function.span), 0.0))
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,8 @@ def attribute(profile: Profile, functions: Sequence[FunctionOutline]) -> Attribu
     own: defaultdict[_Key, float] = defaultdict(float)
     total: defaultdict[_Key, float] = defaultdict(float)
     inclusive: defaultdict[_Key, float] = defaultdict(float)
+    selves: defaultdict[_Key, float] = defaultdict(float)
+    loopless: defaultdict[_Key, float] = defaultdict(float)
     whole = profile.total_weight
     for stack, weight in profile.stacks.items():
         share = weight / whole
@@ -70,13 +82,16 @@ def attribute(profile: Profile, functions: Sequence[FunctionOutline]) -> Attribu
         innermost: Mapping[_Key, float] = next((place.loops for place in places if place.loops), {})
         for loop, part in innermost.items():
             own[loop] += share * part
+        if places:
+            selves[places[0].function] += share
+            loopless[places[0].function] += 0 if innermost else share
         # Recursion and parallel regions put a loop on the stack twice; it counts once.
         around = {loop: part for place in reversed(places) for loop, part in place.loops.items()}
         for loop, part in around.items():
             total[loop] += share * part
         for key in {place.function for place in places}:
             inclusive[key] += share
-    return Attribution(dict(own), dict(total), dict(inclusive))
+    return Attribution(dict(own), dict(total), dict(inclusive), dict(selves), dict(loopless))
 
 
 def _without_launches(frames: Sequence[tuple[Frame, _Place | None]]) -> list[_Place]:

@@ -18,6 +18,7 @@ from hotloop.report.optimize import (
     Speedup,
     Target,
 )
+from hotloop.report.profile import ProfileReport
 from hotloop.report.storage import load, save, to_json, write_atomically
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "OptimizeReport",
     "Origin",
     "Outcome",
+    "ProfileReport",
     "RankReport",
     "Report",
     "RewriteReport",

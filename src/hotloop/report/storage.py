@@ -13,12 +13,14 @@ from hotloop.report.base import FORMAT_VERSION, Report
 from hotloop.report.doctor import DoctorReport
 from hotloop.report.machine import MachineReport
 from hotloop.report.optimize import OptimizeReport
+from hotloop.report.profile import ProfileReport
 
 _BY_COMMAND: dict[str, type[Report]] = {
     "analyze": AnalyzeReport,
     "doctor": DoctorReport,
     "machine": MachineReport,
     "optimize": OptimizeReport,
+    "profile": ProfileReport,
 }
 
 

@@ -18,9 +18,9 @@ from hotloop.workflows.analyzing.movements import Hierarchy
 from hotloop.workflows.analyzing.run import Analysis
 from hotloop.workflows.analyzing.sizes import read_settings
 from hotloop.workflows.analyzing.traffic import TLB
+from hotloop.workflows.common import request
+from hotloop.workflows.common.sources import Sources
 from hotloop.workflows.machine import machine_for, saved_machine
-from hotloop.workflows.optimizing import request
-from hotloop.workflows.optimizing.sources import Sources
 
 _USUAL_TLB = Cache(TLB, 1536 * 4096, 12, 4096)
 _PREPROCESSING_S = 300

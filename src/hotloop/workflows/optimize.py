@@ -12,7 +12,7 @@ from hotloop.machine.host import describe_host
 from hotloop.measure.program import Program
 from hotloop.render.html import render_html
 from hotloop.report import OptimizeReport
-from hotloop.workflows.optimizing import request
+from hotloop.workflows.common import request
 from hotloop.workflows.optimizing.run import Optimization
 
 
@@ -48,20 +48,8 @@ def optimize(
     if target.build is not None:
         progress("Learning how the program is built")
     with Program(target) as program:
-        names = target.sources or map(program.mirror.name_of, program.sources)
-        asked = report.Target(
-            files=[str(name) for name in names],
-            cflags=program.common_flags if cflags is None else target.flags,
-            arguments=target.arguments,
-            build=target.build,
-            run=target.run,
-            ranks=program.ranks,
-            function=function,
-            threads=threads or program.default_threads or host.cores,
-            reassociate=reassociate,
-            compiler=program.compiler_versions,
-            cpu=host.cpu_name,
-        )
+        asked = request.describe_target(program, host, cflags, function, threads)
+        asked = asked.model_copy(update={"reassociate": reassociate})
         result, changes = Optimization(program, host, asked, progress).run(budget)
     if kept := _keep_applied_patch(Path(out)):
         note = f"The patch that an earlier run applied is now {kept}, should you want to undo it."

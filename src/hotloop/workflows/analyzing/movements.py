@@ -12,7 +12,7 @@ from hotloop.render.amounts import duration, number
 from hotloop.report.base import Origin
 from hotloop.workflows.analyzing.subjects import Subject
 from hotloop.workflows.analyzing.traffic import origin_of
-from hotloop.workflows.optimizing.containment import contained
+from hotloop.workflows.common.containment import contained
 
 _SLOWDOWN = 4
 """Of the simulator, with a TLB and stack distances."""

@@ -10,7 +10,7 @@ from hotloop.ir.nest import Loop, Nest
 from hotloop.ir.outline import FunctionOutline
 from hotloop.ir.procedure import Procedure
 from hotloop.ir.source import SourceFile
-from hotloop.workflows.optimizing.sources import Sources
+from hotloop.workflows.common.sources import Sources
 
 
 class Procedures:

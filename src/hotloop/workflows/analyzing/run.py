@@ -15,8 +15,8 @@ from hotloop.workflows.analyzing.movements import Announcer, Moved
 from hotloop.workflows.analyzing.procedures import Procedures
 from hotloop.workflows.analyzing.sizes import Sizes
 from hotloop.workflows.analyzing.subjects import Subject, with_steps
-from hotloop.workflows.optimizing.containment import contained
-from hotloop.workflows.optimizing.sources import Sources
+from hotloop.workflows.common.containment import contained
+from hotloop.workflows.common.sources import Sources
 
 _FULL_EFFORT_FOR = 3
 """Functions. More of them share that much sampling."""

@@ -27,8 +27,8 @@ from hotloop.report.roofline import PredictedVersion, Prediction
 from hotloop.schedule.candidates import Candidate
 from hotloop.schedule.recipe import Recipe
 from hotloop.workflows.analyzing import traffic
+from hotloop.workflows.common.containment import contained
 from hotloop.workflows.machine import saved_machine
-from hotloop.workflows.optimizing.containment import contained
 from hotloop.workflows.optimizing.contests import Choice, Contest
 
 RANKING_S = 1.5

@@ -18,6 +18,8 @@ from hotloop.measure.survey import Survey, survey
 from hotloop.render.wording import factor
 from hotloop.report import OptimizeReport
 from hotloop.verify import ensure_repeatable, record_reference
+from hotloop.workflows.common.ranks import mpi_report
+from hotloop.workflows.common.sources import Sources
 from hotloop.workflows.optimizing.abilities import find_abilities
 from hotloop.workflows.optimizing.allocations import allocation_plans, first_that_gains
 from hotloop.workflows.optimizing.contests import Contest
@@ -27,9 +29,7 @@ from hotloop.workflows.optimizing.findings import Findings
 from hotloop.workflows.optimizing.hot_loops import hot_loops, kernel_among, least_share
 from hotloop.workflows.optimizing.patching import Patch
 from hotloop.workflows.optimizing.predictions import with_predictions
-from hotloop.workflows.optimizing.ranks import mpi_report
 from hotloop.workflows.optimizing.search import Search
-from hotloop.workflows.optimizing.sources import Sources
 from hotloop.workflows.optimizing.spots import Spot, SpotFinder
 
 SHORTEST_S = 0.0005

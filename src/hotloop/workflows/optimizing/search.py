@@ -15,8 +15,8 @@ from hotloop.measure.survey import Survey
 from hotloop.measure.trials import run_trials
 from hotloop.schedule.candidates import Candidate, Proposer
 from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
+from hotloop.workflows.common.containment import contained
 from hotloop.workflows.optimizing.abilities import Abilities
-from hotloop.workflows.optimizing.containment import contained
 from hotloop.workflows.optimizing.contests import Contest, variant_of
 from hotloop.workflows.optimizing.predictions import RANKING_S, ranked
 from hotloop.workflows.optimizing.spots import Spot

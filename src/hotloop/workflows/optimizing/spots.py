@@ -17,9 +17,9 @@ from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.source import MAY_OVERLAP, Refusal
 from hotloop.measure.attribution import Attribution
 from hotloop.measure.sites import MOST_SIZES, Output, Site
-from hotloop.workflows.optimizing.containment import contained
+from hotloop.workflows.common.containment import contained
+from hotloop.workflows.common.sources import Sources
 from hotloop.workflows.optimizing.hot_loops import HotLoop
-from hotloop.workflows.optimizing.sources import Sources
 
 MOST_SPOTS = 96
 _LEAST_OPERATIONS = 2000

@@ -6,8 +6,10 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from hotloop import report
 from hotloop.errors import InputError
-from hotloop.measure.program import DEFAULT_FLAGS, Target
+from hotloop.machine.host import Host
+from hotloop.measure.program import DEFAULT_FLAGS, Program, Target
 from hotloop.toolchain.database import find_database
 
 MOST_THREADS = 1024
@@ -92,3 +94,22 @@ def check_output_folder(out: Path) -> None:
     )
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"cannot write to {out}: {existing} is not a writable folder")
+
+
+def describe_target(
+    program: Program, host: Host, cflags: str | None, function: str | None, threads: int | None
+) -> report.Target:
+    target = program.target
+    names = target.sources or map(program.mirror.name_of, program.sources)
+    return report.Target(
+        files=[str(name) for name in names],
+        cflags=program.common_flags if cflags is None else target.flags,
+        arguments=target.arguments,
+        build=target.build,
+        run=target.run,
+        ranks=program.ranks,
+        function=function,
+        threads=threads or program.default_threads or host.cores,
+        compiler=program.compiler_versions,
+        cpu=host.cpu_name,
+    )
