@@ -88,7 +88,7 @@ class Findings:
         return [
             loop_report(hot, self.contests, choices, self.asked.reassociate, withdrawn)
             for hot in self.loops
-            if hot.is_hot_itself or any(hot in one.contest.spot.owners for one in choices)
+            if hot.is_hot_itself or any(hot in one.spot.owners for one in self.contests)
         ]
 
 
