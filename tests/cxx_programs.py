@@ -28,9 +28,11 @@ RECIPES = (
 _SUPPORT = """
 #include <cassert>
 #include <cmath>
+#include <complex>
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
+#include <limits>
 #include <memory>
 #include <type_traits>
 static int fallbacks, drawn;

@@ -179,7 +179,10 @@ def test_pure_calls(tmp_path: Path) -> None:
         ("a = a + 1;", "assigns the pointer `a`"),
         ("*a++ = 0;", "assigns the pointer `a`"),
         ("return;", "returns from the function"),
-        ("switch (i) { case 0: break; }", "has a `switch`"),
+        (
+            "switch (i) { case 0: if (i) break; a[i] = 0; }",
+            "has a `switch` with a label, a `break` or a declaration out of the ordinary",
+        ),
         ('__asm__("");', "has inline assembly"),
         ("a[i] = ({ 1; });", "has a statement inside an expression"),
         ("flag = 1;", "uses the volatile or atomic variable `flag`"),

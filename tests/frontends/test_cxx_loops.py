@@ -129,6 +129,46 @@ def test_a_loop_in_a_lambda_is_read_unless_its_types_are_open(tmp_path):
     assert "template" in Snippet(tmp_path, code.replace("int n", "auto n")).reasons[0]
 
 
+def test_rows_of_indices_keep_their_own_lengths(tmp_path):
+    before = "std::vector<std::vector<int>> near; std::vector<std::vector<double>> weights;"
+    sparse = loop(tmp_path, "for (int k : near[i]) a[i] += weights[i][k];", before)
+    dense = loop(tmp_path, "for (double w : weights[i]) a[i] += w;", before)
+    assert sparse.loops[1] == "k_at=0; ?; 1"
+    assert "hotloop_is_box(weights, weights)-1 == 0" in dense.facts
+
+
+def test_a_reference_does_not_hide_the_reason(tmp_path):
+    view = loop(tmp_path, "{ double &x = a[i]; print(x); }", "void print(double &);")
+    assert view.model.reason == "calls print, whose effects are unknown"
+
+
+def test_a_destructor_may_read_what_the_loop_leaves(tmp_path):
+    before = "struct Log { double last; ~Log(); }; struct Plain { double last; };"
+    view = loop(tmp_path, "log.last = plain.last = a[i];", before, start="Log log; Plain plain;")
+    assert (view["log.last"].live_after, view["plain.last"].live_after) == (True, False)
+
+
+def test_restrict_does_not_reach_the_rows_of_vectors(tmp_path):
+    parameters = "std::vector<double> *__restrict rows, const double *x, int n"
+    view = loop(tmp_path, "rows[i][0] = x[i];", parameters=parameters)
+    assert view.model.guard.overlaps.with_rows
+
+
+def test_a_pointer_that_is_cast_to_another_class_is_refused(tmp_path):
+    before = "struct A { double x; } *p; struct B { double y; };"
+    view = loop(tmp_path, "p[i].x = (reinterpret_cast<B *>(p))[i + 1].y;", before)
+    assert "reads `p` through a pointer of another type" in view.reasons
+
+
+def test_a_friend_of_a_template_cannot_be_guarded(tmp_path):
+    code = """template <class T> struct S {
+    T *p;
+    friend void kernel(S s) { for (int i = 0; i < 9; i++) s.p[i] = 0; }
+};
+void use(S<float> s) { kernel(s); }"""
+    assert "template" in Snippet(tmp_path, code).model.reason
+
+
 def test_casts_constants_and_maths(tmp_path):
     before = """#include <cmath>
 typedef double Real_t;

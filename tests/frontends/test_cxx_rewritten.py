@@ -76,6 +76,10 @@ GRIDS = {
         .replace("{ return at", "{ assert(i >= 0 && i < h); assert(j < width()); return at"),
         "HOTLOOP_APART(u(0, 1)",
     ),
+    "a local index": (
+        grid(FLAT[0], "at[k]", FLAT[2]).replace("{ return", "{ const int k = i * w + j; return"),
+        "HOTLOOP_APART(u(0, 1)",
+    ),
     "a smart pointer": (
         "#include <memory>\n"
         + grid("int w; std::unique_ptr<double[]> at;", FLAT[1], "w(m), at(new double[n * m])"),
@@ -103,6 +107,7 @@ def test_a_sweep_through_accessors(tmp_path, code, words):
 
 
 ROWS = """
+#include <limits>
 using Rows = std::vector<std::vector<double>>;
 KERNEL
 void run(int n, int m, bool shares)
@@ -136,6 +141,15 @@ BODIES = {
     "a small array": "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) {\n"
     " std::array<double, 2> t; t[0] = b[i][j]; t[1] = j; bool up = t[0] > 0;\n"
     " a[i][j] = up ? t[0] : t[1]; }",
+    "the first row's length": "for (std::size_t k = 0; k < b.size(); k++)\n"
+    " for (std::size_t j = 0; j < b[0].size(); j++)\n"
+    " for (int i = 0; i < n; i++) a[i][j] += b[k][j];",
+    "a swap": "for (int j = 0; j < m; j++) for (int i = 0; i < n / 2; i++) {\n"
+    " double t = std::clamp(b[i][j], 0.0, std::numeric_limits<double>::max());\n"
+    " std::swap(a[i][j], t); a[i][j] += t; }",
+    "the length of an array": "std::array<std::array<double, 2>, 20> w{}; w[1][1] = 3;\n"
+    " for (int i = 0; i < n; i++) for (int j = 0; j < m; j++)\n"
+    " for (std::size_t k = 0; k < w[i].size(); k++) a[i][j] += w[i][k] / w[j].size();",
     "a lambda": "auto at = [&](int i, int j) -> double & { return a[i][j]; };\n"
     " auto before = [m](int j) { return m - 1 - j; };\n"
     " for (int j = 0; j < m; j++) for (int i = 0; i < n; i++) at(i, j) += s * b[i][before(j)];",
@@ -165,6 +179,29 @@ void run(int n, int m, bool ragged)
     for (auto &row : a) std::for_each(row.begin(), row.end(), show);
 }"""
     assert "hotloop_is_box(a, a)" in Snippet(tmp_path, code).rewritten()[0]
+
+
+def test_complex_numbers(tmp_path):
+    code = """#include <complex>
+#include <memory>
+using Number = std::complex<double>;
+void kernel(std::shared_ptr<std::vector<Number>> z, const Number &w, int n, int m)
+{
+    for (int j = 0; j < m; j++)
+        for (int i = 0; i < n; i++) {
+            Number c(i, 0.5 * j), d{w}, e = -(*z)[i * m + j];
+            e *= std::exp(c / 9.0) + std::complex<double>(w.imag(), 1);
+            (*z)[i * m + j] = std::conj(e) * d + std::norm(c) + Number(2);
+        }
+}
+void run(int n, int m, bool shares)
+{
+    auto z = std::make_shared<std::vector<Number>>(n * m + 1);
+    for (auto &one : *z) one = {draw(), 1};
+    kernel(z, shares ? (*z)[n * m / 2] : Number(1, 2), n, m);
+    for (auto one : *z) show(one.real()), show(one.imag());
+}"""
+    assert any("interchange" in text for text in Snippet(tmp_path, code).rewritten())
 
 
 def test_a_range_for_gets_a_counter(tmp_path):

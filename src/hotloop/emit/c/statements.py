@@ -38,7 +38,10 @@ def word(run: Run, names: Names, declares: bool) -> Wording:
             raise UnprintableError(f"`{node.variable.text}` would be parted from its initialiser")
         else:
             target = names.place(home)
-        text = f"{target} = {writer.text(node.value_span, expressions)};"
+        value, kind = writer.text(node.value_span, expressions), node.variable.type
+        before = names.nest.file.text(node.span.start, node.value_span.start).rstrip()
+        is_constructor = kind.kind == "complex" and before.endswith(node.variable.text)
+        text = f"{target} = {kind.spelling * is_constructor}{value};"
     else:
         text = writer.text(node.span, expressions)
     margin = indentation(names.nest.file, node.span.start)

@@ -11,7 +11,7 @@ from hotloop.frontends.c.cxx.containers import is_bookkeeping, is_data, owns_ele
 from hotloop.frontends.c.cxx.views import Offset
 from hotloop.frontends.c.integers import Integers, Value
 from hotloop.frontends.c.paths import Element, Member, Path, Shape, UnreadableError
-from hotloop.frontends.c.syntax import PLACES, Syntax
+from hotloop.frontends.c.syntax import PLACES, Declared, Syntax
 from hotloop.frontends.c.usage import consumer
 from hotloop.frontends.delinearize import Split, delinearize
 from hotloop.frontends.polynomial import Polynomial
@@ -159,6 +159,7 @@ class Arrays:
             is_own = is_table and all(
                 isinstance(s, Member) and owns_elements(s.field) for s in rows
             )
+            storage = symbols.base(plain, len(steps))[0].storage if is_own else storage
             base = replace(base, storage=storage, family=family, has_own_rows=is_own)
         storage = Storage.PRIVATE if is_bookkeeping(path) else base.storage
         base = replace(base, storage=storage, origins=symbols.origins(path))
@@ -198,14 +199,18 @@ class Arrays:
             if variable not in roles.inside:
                 scalar = symbols.scalar(Path(variable, (), variable.type, size), size.value)
                 return Index.of(scalar.key)
-        if container.count and (
-            text is None or (container.container and path.root in roles.inside)
-        ):
+        is_own = bool(container.container) and path.root in roles.inside
+        if container.count and (text is None or (is_own and not self._has_macro(path.root))):
             return Index.of(container.count)
         if path.root in roles.inside or text is None:
             name = path.root.name
             raise UnreadableError(f"declares `{name}` with a size that is not a plain constant")
         return Index.of(symbols.length(text, container, base, sources).key)
+
+    def _has_macro(self, variable: Declared) -> bool:
+        """In its declaration, which a patch would no longer follow."""
+        statement = self._roles.inside[variable].parent
+        return statement is None or self._roles.alignment.has_macro(statement)
 
     def _split(
         self, axis: Axis, values: Sequence[Value | None], *, nested: bool

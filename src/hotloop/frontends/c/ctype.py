@@ -23,7 +23,8 @@ _NAMES: dict[Kind, str] = {
 }
 _KINDS = {TypeKind[name].value: kind for kind, names in _NAMES.items() for name in names.split()}
 _REFERENCES = (TypeKind.LVALUEREFERENCE.value, TypeKind.RVALUEREFERENCE.value)
-_CONTAINERS = frozenset({"array", "vector", "valarray", "span", "unique_ptr"})
+SMART_POINTERS = ("unique_ptr", "shared_ptr")
+_CONTAINERS = frozenset({"array", "vector", "valarray", "span", "complex", *SMART_POINTERS})
 _POINTER_SIZE = 8
 _INT_SIZE = 4
 
@@ -60,6 +61,15 @@ class CType:
             is_reference=is_reference,
         )
 
+    @property
+    def runs_code(self) -> bool:
+        """Whether a constructor or a destructor of the user's may see a variable of this type."""
+        if self.kind == "array" and self.element:
+            return self.element.runs_code
+        if self.item:
+            return self.item.runs_code
+        return self.kind == "record" and not (self.clang and self.clang.is_pod())
+
     def constant(self, const: bool) -> "CType":
         return _qualified(self, const, self.volatile)
 
@@ -69,9 +79,9 @@ class CType:
         if not self.container or self.clang is None:
             return None
         item = read_type(_first_argument(self.clang))
-        if self.container == "unique_ptr" and item.kind == "array" and not item.container:
+        if self.container in SMART_POINTERS and item.kind == "array" and not item.container:
             return item.element
-        is_owned = self.container not in ("span", "unique_ptr")
+        is_owned = self.container not in ("span", *SMART_POINTERS)
         return _qualified(item, True, item.volatile) if self.const and is_owned else item
 
     @property
@@ -147,7 +157,10 @@ def read_type(written: Type) -> CType:
     element, count = None, None
     is_reference = canonical._kind_id in _REFERENCES
     container = _container(canonical) if kind == "record" else ""
-    if container == "array":
+    if container == "complex":
+        is_real = read_type(_first_argument(written)).kind == "float"
+        kind, container = "complex" if is_real and canonical.get_size() > 0 else "record", ""
+    elif container == "array":
         kind, element = "array", read_type(_first_argument(written))
         const, volatile = const or element.const, volatile or element.volatile
         element = _qualified(element, const, volatile)

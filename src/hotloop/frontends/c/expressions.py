@@ -71,6 +71,9 @@ class Expressions:
                 return Constant(node.type.scalar())
             case "implicit" | "cast":
                 return self._conversion(node, facts)
+            case "sizeof" if node.operator:  # `a[i].size()` has names that new code may change.
+                operands = self._operands(self._roles.path(node.children[0]), facts)
+                return Operation("&", (*operands, Constant(_INT)), node.type.scalar())
             case "sizeof":
                 return self._size(node)
             case "assign" | "step":

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hotloop.frontends.c.ctype import CType
-from hotloop.frontends.c.cxx.boxes import row_length
+from hotloop.frontends.c.cxx.boxes import array_length, row_length
+from hotloop.frontends.c.cxx.containers import LENGTH
 from hotloop.frontends.c.paths import UnreadableError
 from hotloop.frontends.c.symbols import SMALL_CONSTANT, Symbols
 from hotloop.frontends.c.syntax import PLACES, Syntax
@@ -147,14 +148,17 @@ class Integers:
                 return left and right and self._arithmetic(node, left, right)
             case "conditional":
                 return self._extreme(node) or self._chosen(node)
+            case "member" if row := row_length(self.symbols, node):
+                return Value(Polynomial.of(row[0].key), row[1])
             case kind if kind in PLACES and (path := roles.symbol_path(node)):
                 symbol = self.symbols.scalar(path, node.value)
                 if symbol.role is Role.SYMBOL:
                     return Value(Polynomial.of(symbol.key))
                 # A constant of a class that cannot be named here.
                 return None if node.value is None else Value(Polynomial.of(node.value))
-            case "member" if row := row_length(self.symbols, node):
-                return Value(Polynomial.of(row[0].key), (row[1],))
+            case "sizeof" if node.operator == LENGTH:
+                length = array_length(self.symbols, node)
+                return Value(Polynomial.of(length if isinstance(length, int) else length.key))
         return None
 
     def _converted(self, node: Syntax) -> Value | None:

@@ -77,7 +77,7 @@ def pointee(node: Syntax, definitions: Mapping[Syntax, Syntax]) -> Path:
     path = _pointee(node.bare, definitions)
     # Conversions, written or not, must keep the type; `void *` passes for no other.
     # C++ converts a pointer to its base class unasked, and the object stays the same.
-    is_base = node.is_lowered and node.kind != "cast" and path.type.kind == "record"
+    is_base = node.is_lowered and node.bare.kind != "cast" and path.type.kind == "record"
     if node.type.element is None or not (
         node.type.element.canonical == path.type.canonical
         or (is_base and node.type.element.kind == "record")

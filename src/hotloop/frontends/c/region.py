@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from hotloop.frontends.c.alignment import Alignment, MismatchError
 from hotloop.frontends.c.directives import span_with_pragmas, with_directives
@@ -13,7 +14,7 @@ from hotloop.frontends.c.statements import Statements
 from hotloop.frontends.c.symbols import Symbols
 from hotloop.frontends.c.syntax import Declared, Syntax
 from hotloop.frontends.c.usage import Usage
-from hotloop.ir.expressions import Call, Expression, Operation, Reference, walk_expression
+from hotloop.ir.expressions import Call, Expression, Operation, Reference, Unknown, walk_expression
 from hotloop.ir.index import Condition, Index, condition_keys
 from hotloop.ir.nest import (
     Branch,
@@ -26,7 +27,7 @@ from hotloop.ir.nest import (
     own_expressions,
     walk_nodes,
 )
-from hotloop.ir.source import Span
+from hotloop.ir.source import Refusal, Span
 from hotloop.ir.variables import Storage
 
 
@@ -90,11 +91,22 @@ def _read(
         unfit.update(roles.stale_rows())
         if not unfit:
             break
+        if any(one.type.is_reference for one in unfit):
+            # From now on, the reference itself would seem to be what stands in the way.
+            nest = replace(nest, obstacles=nest.obstacles or tuple(islice(_unknowns(body), 1)))
         not_temporary |= unfit
     if reason_found := next(obstacles(roles, span, tokens), None):
         body = (Opaque(nest.span, reason_found, body),)
     nest = _with_variables(replace(nest, body=body), statements.symbols)
     return with_directives(nest, roles, span)
+
+
+def _unknowns(body: Sequence[Node]) -> Iterator[Refusal]:
+    for node in walk_nodes(body):
+        parts = (part for one in own_expressions(node) for part in walk_expression(one))
+        for part in (node, *parts):
+            if isinstance(part, Opaque | Unknown):
+                yield Refusal(part.reason, part.span.line)
 
 
 def _left_in_text(roles: Roles, body: Sequence[Node]) -> Iterator[Declared]:

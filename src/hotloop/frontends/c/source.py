@@ -96,7 +96,7 @@ class CSource:
                 found.append((replace(nest, dialect=function.dialect), one.function.written.cursor))
         if found:
             return found
-        reason = "is in a template of which no instantiation with this loop is in sight"
+        reason = "is in a local class, or in a template with no instantiation of it in sight"
         nest = Nest(function.file, function.name, span, (Opaque(span, reason),), {})
         return [(replace(nest, dialect=function.dialect), bodies[0].function.written.cursor)]
 

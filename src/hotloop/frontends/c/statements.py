@@ -14,6 +14,7 @@ from hotloop.frontends.c.integers import distinct
 from hotloop.frontends.c.origins import Origins
 from hotloop.frontends.c.paths import UnreadableError
 from hotloop.frontends.c.roles import Roles
+from hotloop.frontends.c.switches import Arm, arms_of
 from hotloop.frontends.c.symbols import Symbols
 from hotloop.frontends.c.syntax import LOOPS, Syntax
 from hotloop.ir.expressions import (
@@ -36,7 +37,7 @@ _ENDINGS = frozenset({"exit", "_Exit", "_exit", "quick_exit", "abort", "terminat
 _REASONS = {
     "goto": "has a `goto`",
     "asm": "has inline assembly",
-    "switch": "has a `switch`",
+    "switch": "has a `switch` with a label, a `break` or a declaration out of the ordinary",
     "case": "has a `case` label",
     "label": "has a label",
 }
@@ -122,6 +123,8 @@ class Statements:
                 return (self._branch(node, span),)
             case "break" | "continue":
                 return self._jump(node, span)
+            case "switch" if arms := arms_of(node):
+                return (self._switch(node, span, arms),)
             case "switch" | "case" | "label":
                 return (Opaque(span, _REASONS[node.kind], self.read(node.children[-1])),)
             case "return":
@@ -160,6 +163,17 @@ class Statements:
             return (Jump(span, "continue"),)
         left = next(a for a in node.ancestors() if a.kind in LOOPS or a.kind == "switch")
         return (Jump(span, "break"),) if left.kind in LOOPS else ()
+
+    def _switch(self, node: Syntax, span: Span, arms: Sequence[Arm]) -> Branch:
+        """Its branches count as depending on data, so it moves whole."""
+        facts: list[Condition] = []
+        value = self.expressions.read(node.children[0], facts)
+        bodies = [tuple(n for one in arm.statements for n in self.read(one)) for arm in arms]
+        rest = bodies.pop() if arms[-1].is_default else ()
+        for body in reversed(bodies[1:]):
+            rest = (Branch(span, Constant(_INT), None, body, rest),)
+        test = Operation("==", (value, Constant(_INT)), _INT)
+        return Branch(span, test, None, bodies[0] if bodies else rest, rest, distinct(facts))
 
     def _branch(self, node: Syntax, span: Span) -> Branch:
         test, then, *otherwise = node.children

@@ -182,6 +182,11 @@ class Syntax:
     def offset(self) -> int:
         return libclang.place(self.cursor.extent.start)[1]
 
+    @property
+    def has_place(self) -> bool:
+        """A default argument has none."""
+        return self.cursor.extent.start.file is not None
+
     @cached_property
     def initializer(self) -> "Syntax | None":
         last = self.children[-1] if self.children else None

@@ -80,7 +80,7 @@ class _Search:
             for arm in node.children[1:]:
                 self.visit(arm, dict(known))
             self._forget_writes(node, known)
-        elif node.kind in ("switch", "case", "label") or not self._is_clean(node):
+        elif node.kind in ("case", "label") or not self._is_clean(node):
             self._read(node, {})
         elif node.kind == "declarations":
             for child in node.children:

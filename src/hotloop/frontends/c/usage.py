@@ -108,6 +108,8 @@ class Usage:
                 self.declarations[node.declared] = node
                 if node.declared.has_attributes and not node.declared.is_parameter:
                     self.escaped.add(node.declared)
+                if node.is_lowered and node.declared.type.runs_code:
+                    self.escaped.add(node.declared)
             elif node.kind == "name" and node.variable:
                 use = use_of(node)
                 if _holds_numbers(node.declared.type) and (call := borrower(node)):

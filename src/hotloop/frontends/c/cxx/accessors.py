@@ -6,7 +6,7 @@ The arguments keep their text, so a patch can still move the counters in them.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -47,16 +47,19 @@ class Accessor:
             # No reference would lead to a counter in an argument that is not used.
             if not uses[parameter] and any(name.type.is_integer for name in value.names()):
                 return None
+        return _substituted(self.result, values)
 
-        def instead(node: Syntax) -> Syntax | None:
-            if node.kind == "implicit" and node.children[0].variable in values:
-                name = nodes.unwrapped(node.children[0])
-                return nodes.cloned(values[name.declared]) if name.kind == "name" else None
-            if node.kind == "deref":
-                return nodes.followed(nodes.cloned(node.children[0], instead))
-            return None
 
-        return nodes.cloned(self.result, instead)
+def _substituted(expression: Syntax, values: Mapping[Declared, Syntax]) -> Syntax:
+    def instead(node: Syntax) -> Syntax | None:
+        if node.kind == "implicit" and node.children[0].variable in values:
+            name = nodes.unwrapped(node.children[0])
+            return nodes.cloned(values[name.declared]) if name.kind == "name" else None
+        if node.kind == "deref":
+            return nodes.followed(nodes.cloned(node.children[0], instead))
+        return None
+
+    return nodes.cloned(expression, instead)
 
 
 def read_accessor(unit: "Unit", function: "Function") -> Accessor | None:
@@ -77,7 +80,8 @@ def _only_returns(body: Syntax) -> bool:
     *before, last = body.children or [body]
     is_short = last.kind == "return" and bool(last.children) and last.height <= _TALLEST
     return is_short and all(
-        statement.kind in ("empty", "paren", "cast", "implicit") for statement in before
+        statement.kind in ("empty", "paren", "cast", "implicit", "declarations")
+        for statement in before
     )
 
 
@@ -89,6 +93,11 @@ def _read(unit: "Unit", function: Syntax, parameters: Sequence[Declared]) -> Acc
     if any(token.kind == "directive" or token.text == "weak" for token in tokens):
         return None
     *before, last = function.children[-1].children
+    indices = [node for one in before if one.kind == "declarations" for node in one.children]
+    before = [one for one in before if one.kind != "declarations"]
+    if not all(map(_is_index, indices)):
+        return None
+    parameters, own = [*parameters, *(node.declared for node in indices)], len(parameters)
     tests = [_tested(statement, parameters) for statement in before if not _does_nothing(statement)]
     asserted = frozenset(field for fields in tests for field in fields or ()) if tests else None
     if None in tests:
@@ -99,13 +108,27 @@ def _read(unit: "Unit", function: Syntax, parameters: Sequence[Declared]) -> Acc
         type_.is_address or type_.is_integer or (type_.is_arithmetic and result.bare.kind in PLACES)
     ):
         return None
-    for node in result.walk():
+    values = [node.initializer for node in indices if node.initializer]
+    for node in (node for value in (result, *values) for node in value.walk()):
         if node.kind not in _ALLOWED or node.operator == ",":
             return None
         if node.kind == "name" and node.declared in parameters and not _is_read(node):
             return None
     wordless = _without_text(unit, text, result)
-    return Accessor(parameters, wordless, asserted) if wordless else None
+    for local, value in reversed(list(zip(parameters[own:], values, strict=True))):
+        meaning = _without_text(unit, text, value)
+        wordless = wordless and meaning and _substituted(wordless, {local: meaning})
+    if wordless is None or wordless.height > _TALLEST:
+        return None
+    return Accessor(parameters[:own], wordless, asserted)
+
+
+def _is_index(node: Syntax) -> bool:
+    """A local such as `int at = i * n + j;`. It may not stand in its own value."""
+    if node.kind != "variable" or node.initializer is None or not node.declared.is_automatic:
+        return False
+    is_fresh = all(name.declared is not node.declared for name in node.initializer.names())
+    return node.type.is_integer and not node.type.volatile and is_fresh
 
 
 def _does_nothing(statement: Syntax) -> bool:

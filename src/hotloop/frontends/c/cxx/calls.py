@@ -1,12 +1,11 @@
 """Lowers calls: to a place or an operation where that is exact, and otherwise to a call as in C."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from clang.cindex import Cursor
 
 from hotloop.frontends.c.ctype import CType, read_type
-from hotloop.frontends.c.cxx import nodes, scopes
+from hotloop.frontends.c.cxx import nodes, scopes, standard
 from hotloop.frontends.c.cxx.accessors import Accessor, read_accessor
 from hotloop.frontends.c.cxx.containers import Containers
 from hotloop.frontends.c.origins import cursors
@@ -53,7 +52,8 @@ class Calls:
     def lower(self, call: Syntax, children: list[Syntax]) -> Syntax:
         target = called(call)
         if target is not None and cursors.kind(target) == cursors.CONSTRUCTOR:
-            return nodes.refused(call, children, f"constructs a `{call.type.written}`")
+            number = standard.constructed(call, children)
+            return number or nodes.refused(call, children, f"constructs a `{call.type.written}`")
         position = None if target is None else position_of_callee(call, target)
         if target is None or position is None:
             return nodes.refused(call, children, "calls a function through a pointer")
@@ -65,7 +65,7 @@ class Calls:
         elif head.kind == "member" and head.children and not nodes.is_repeatable(head):
             return nodes.refused(call, children, f"calls {callee.name} on a computed object")
         is_standard = self._unit.is_library_function(callee) and cursors.is_standard(target)
-        if is_standard and (found := self._standard(callee, holder, arguments)):
+        if is_standard and (found := self._standard(call, callee, holder, arguments)):
             return _in_place_of(call, found)
         types = [self._unit.tree.type_of(parameter) for parameter in cursors.arguments(target)]
         for at, type_ in enumerate(types[: len(arguments)]):
@@ -101,30 +101,20 @@ class Calls:
         return nodes.with_text(nodes.followed(node), call)
 
     def _standard(
-        self, callee: Declared, holder: Syntax | None, arguments: list[Syntax]
+        self, call: Syntax, callee: Declared, holder: Syntax | None, arguments: list[Syntax]
     ) -> Syntax | None:
-        if holder:
+        if holder and holder.type.container:
             return self.containers.call(holder, callee, arguments)
-        if callee.name in ("min", "max") and len(arguments) == 2:
-            return _extreme(callee.name, arguments)
-        return None
+        if callee.name in ("size", "ssize") and len(arguments) == 1 and arguments[0].type.container:
+            return nodes.made(
+                call, "implicit", call.type, self.containers.length(arguments[0], callee)
+            )
+        return standard.on_numbers(call, callee, [holder, *arguments] if holder else arguments)
 
 
 def _in_place_of(call: Syntax, value: Syntax) -> Syntax:
+    if value.kind == "assign":  # Reductions are found as whole statements.
+        return nodes.with_text(value, call)
     node = nodes.lowered(call, [value], "paren")
     node.type, node.value = value.type, value.value
     return node
-
-
-def _extreme(name: str, sides: Sequence[Syntax]) -> Syntax | None:
-    """`max(a, b)` is `a < b ? b : a`, and `min(a, b)` is `b < a ? b : a`."""
-    first, second = sides
-    if not all(side.type.is_arithmetic and not side.has_effects for side in sides):
-        return None
-    if any(sum(1 for _ in side.walk()) > 2 * _TALLEST for side in sides):
-        return None
-    compared = [
-        nodes.loaded(nodes.cloned(side)) for side in (sides if name == "max" else sides[::-1])
-    ]
-    test = nodes.made(first, "binary", nodes.BOOL, *compared, operator="<")
-    return nodes.made(first, "conditional", first.type, test, second, first)

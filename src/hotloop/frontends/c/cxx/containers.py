@@ -50,7 +50,7 @@ class Containers:
     def length(self, holder: Syntax, near: Declared) -> Syntax:
         if holder.type.kind != "array":
             return nodes.loaded(nodes.member(holder, self._part(holder.type, LENGTH, near)))
-        size = nodes.made(holder, "sizeof", SIZE, holder)
+        size = nodes.made(holder, "sizeof", SIZE, holder, operator=LENGTH)
         size.value = holder.type.count
         return size
 

@@ -62,10 +62,10 @@ class _Function:
         order, pending = [], [self._written]
         while pending:
             order.append(pending.pop())
-            pending += () if _is_generic(order[-1]) else order[-1].children
+            pending += () if _is_sealed(order[-1]) else order[-1].children
         for node in reversed(order):
-            if _is_generic(node):
-                done[node] = nodes.sealed(node, "makes a lambda")
+            if _is_sealed(node):
+                done[node] = nodes.sealed(node, "makes a lambda" * (node.kind == "lambda"))
             else:
                 done[node] = self._lower(node, [done.pop(child) for child in node.children])
         function = done[self._written]
@@ -121,7 +121,7 @@ class _Function:
 
     def _note_lambda(self, variable: Syntax) -> None:
         """Before C++17, a constructor stands between the two."""
-        value = variable.initializer
+        value = variable.initializer if variable.declared.is_automatic else None
         while (
             value
             and value.written
@@ -160,7 +160,7 @@ class _Function:
 
     def _member(self, node: Syntax, children: list[Syntax]) -> Syntax:
         target = cursors.referenced(node.cursor)
-        holders = [c for c in children[:1] if c.type.kind in ("record", "pointer", "array")]
+        holders = [c for c in children[:1] if not c.type.is_integer]
         if target is None:
             return nodes.refused(node, children, "")
         if node.declared.kind in ("variable", "enumerator"):
@@ -214,8 +214,10 @@ def _operator_of(lambda_: Syntax) -> Cursor | None:
     return next((method for method in methods if method.spelling == "operator()"), None)
 
 
-def _is_generic(node: Syntax) -> bool:
-    return node.kind == "lambda" and _operator_of(node) is None
+def _is_sealed(node: Syntax) -> bool:
+    """A generic lambda, or a local class, whose methods have a `this` of their own."""
+    is_class = cursors.kind(node.cursor) in scopes.CLASSES
+    return is_class or (node.kind == "lambda" and _operator_of(node) is None)
 
 
 def _designated(place: Syntax) -> Syntax:
@@ -236,18 +238,8 @@ def _implicit(node: Syntax, child: Syntax) -> Syntax:
         # It has the same text, and may be all of a statement.
         return nodes.with_text(child, node) if child.written else child
     if is_same and not type_.is_address:
-        _read_arms(inner)
+        nodes.read_arms(inner)
     return nodes.lowered(node, [child])
-
-
-def _read_arms(choice: Syntax) -> None:
-    """C++ chooses between places and then reads; C reads in the arms."""
-    if choice.kind == "conditional":
-        test, *arms = choice.children
-        for arm in arms:
-            _read_arms(nodes.unwrapped(arm))
-        values = (nodes.loaded(a) if nodes.unwrapped(a).kind in PLACES else a for a in arms)
-        nodes.adopt(choice, [test, *values])
 
 
 def _cast(node: Syntax, children: list[Syntax]) -> Syntax:

@@ -78,6 +78,19 @@ def loaded(place: Syntax) -> Syntax:
     return node
 
 
+def value_of(node: Syntax) -> Syntax:
+    """What a parameter such as `const double &` reads."""
+    read_arms(unwrapped(node))
+    return loaded(node) if unwrapped(node).kind in PLACES else node
+
+
+def read_arms(choice: Syntax) -> None:
+    """C++ chooses between places and then reads; C reads in the arms."""
+    if choice.kind == "conditional":
+        test, *arms = choice.children
+        adopt(choice, [test, *map(value_of, arms)])
+
+
 def member(holder: Syntax, field: Declared) -> Syntax:
     node = made(holder, "member", field.type, holder)
     node.declared = field

@@ -31,8 +31,6 @@ def lower_range(loop: Syntax, children: list[Syntax], containers: Containers, na
     declaration = nodes.made(variable, "variable", LONG, nodes.number(whole, LONG, 0))
     declaration.declared, declaration.initializer = counter, declaration.children[0]
     length = containers.length(nodes.cloned(whole), near)
-    if length.kind == "sizeof":
-        length.spelling = _count(whole)
     element = containers.element(whole, mention(), near)
     if near.type.is_reference:
         value = nodes.address(element, is_reference=True)
@@ -49,16 +47,6 @@ def lower_range(loop: Syntax, children: list[Syntax], containers: Containers, na
         nodes.lowered(loop.children[-1], [first, *rest], "block"),
     )
     return nodes.lowered(loop, parts, "for")
-
-
-def _count(array: Syntax) -> str:
-    """The length of an array that is just a name follows a change of its declaration."""
-    variable = (array.children[0] if array.kind == "deref" else array).variable
-    return (
-        f"(sizeof {variable.name} / sizeof {variable.name}[0])"
-        if variable
-        else str(array.type.count)
-    )
 
 
 def _is_indexed(variable: Syntax, whole: Syntax) -> bool:

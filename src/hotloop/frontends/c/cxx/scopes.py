@@ -60,7 +60,8 @@ def type_name(spelling: str) -> str:
 
 def is_pattern(function: Cursor) -> bool:
     """Whether it is a template, or lies in one, so that its types are not known yet."""
-    return any(cursors.kind(scope) in TEMPLATES for scope in around(function))
+    holders = (*around(function), *around(function.lexical_parent))  # A friend has two.
+    return any(cursors.kind(scope) in TEMPLATES for scope in holders)
 
 
 def has_this(function: Cursor) -> bool:

@@ -12,7 +12,7 @@ from hotloop.frontends.c.usage import Usage
 _QUALIFIERS = frozenset(
     {"const", "constexpr", "static", "extern", "register", "mutable", "inline", "typename"}
 )
-_CONTAINERS = ("vector", "array", "valarray", "span", "unique_ptr")
+_CONTAINERS = ("vector", "array", "valarray", "span", "unique_ptr", "shared_ptr")
 
 
 def number_words(words: Sequence[str]) -> list[str]:

@@ -55,7 +55,10 @@ def _are_alike(one: Nest, other: Nest) -> bool:
 def _test(function: Cursor) -> str | None:
     """C++ that is true in just this instantiation; empty outside templates."""
     pattern = function.specialized_template
-    if pattern is None or function.extent.end != _defined(pattern).extent.end:
+    if pattern is None:
+        is_friend = any(one.specialized_template for one in scopes.around(function.lexical_parent))
+        return None if is_friend and function.kind == CursorKind.FUNCTION_DECL else ""
+    if function.extent.end != _defined(pattern).extent.end:
         return ""  # An explicit specialisation has text of its own.
     tests: list[str | None] = []
     for scope in scopes.around(function):
@@ -63,7 +66,7 @@ def _test(function: Cursor) -> str | None:
         if template is not None and cursors.kind(template) in scopes.TEMPLATES:
             names = _names(function, template if scope is not function else None)
             tests += _comparisons(function, scope, names)
-    return None if None in tests else " && ".join(map(str, tests))
+    return None if None in tests or not tests else " && ".join(map(str, tests))
 
 
 def _defined(declaration: Cursor) -> Cursor:
@@ -86,7 +89,11 @@ def _names(function: Cursor, record: Cursor | None) -> list[str] | None:
 
 
 def _comparisons(function: Cursor, scope: Cursor, names: list[str] | None) -> Iterator[str | None]:
-    if not names or len(names) != scope.get_num_template_arguments() or not all(names):
+    if (
+        not names
+        or len(names) != scope.get_num_template_arguments()
+        or not all(map(str.isidentifier, names))
+    ):
         yield None
         return
     for position, name in enumerate(names):

@@ -45,12 +45,13 @@ def shape(node: Syntax) -> list[Part] | None:
 
 def _call(call: Syntax) -> list[Part]:
     target = called(call)
+    if target is not None and cursors.kind(target) == cursors.CONSTRUCTOR:
+        return _construction(call)
     position = None if target is None else position_of_callee(call, target)
     if target is None or position is None:
         return [lambda _words, _at: None]
     head = call.children[position]
-    # Default arguments have no place.
-    given = [c for c in call.children if c is not head and c.cursor.extent.start.file is not None]
+    given = [c for c in call.children if c is not head and c.has_place]
     operator = target.spelling.removeprefix("operator")
     if operator.startswith(" "):
         return [head]
@@ -61,7 +62,22 @@ def _call(call: Syntax) -> list[Part]:
         return [given[0], operator[0], *_listed(given[1:]), operator[1]]
     if operator == "->":
         return [given[0]]
+    if len(given) == 1:
+        return [operator, given[0]]
     return [given[0], operator] if operator in ("++", "--") else [given[0], operator, *given[1:]]
+
+
+def _construction(call: Syntax) -> list[Part]:
+    """A conversion has no text of its own, and a variable's constructor starts at the bracket."""
+    given = [child for child in call.children if child.has_place]
+    is_bare = len(given) == 1 and given[0].offset == call.offset
+    if is_bare or (len(given) == 1 and call.parent and call.parent.kind == "cast"):
+        return [given[0]]
+    return [_after_type, _after_bracket, *_listed(given), _after_bracket]
+
+
+def _after_bracket(words: Sequence[str], at: int) -> int | None:
+    return at + 1 if at < len(words) and words[at] in "(){}" else None
 
 
 def _listed(arguments: Sequence[Syntax]) -> list[Part]:
@@ -136,7 +152,11 @@ def initializers(
             if equals is not None:
                 found.append((value, equals + 1, end))
             elif closing(words, marks[-1]) == end - 1:
-                inset = int(words[marks[-1]] == "(")
+                is_built = (
+                    value.bare.kind == "call"
+                    and value.bare.offset == variable.cursor.location.offset
+                )
+                inset = int(words[marks[-1]] == "(" and not is_built)
                 found.append((value, marks[-1] + inset, end - inset))
             else:
                 return None

@@ -146,6 +146,8 @@ class Formula:
 
     def _value(self, node: Syntax) -> Polynomial | None:
         while node.kind in ("paren", "implicit", "cast") and node.type.is_integer:
+            if node.type.is_narrow and node.type.limits != node.children[-1].type.limits:
+                return None
             node = node.children[-1]
         if not node.type.is_integer:
             return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from clang.cindex import Cursor
 
-from hotloop.frontends.c.ctype import CType
+from hotloop.frontends.c.ctype import SMART_POINTERS, CType
 from hotloop.frontends.c.cxx import scopes
 from hotloop.frontends.c.cxx.containers import is_data, owns_elements
 from hotloop.frontends.c.cxx.views import Formula, Offset, View, member_of, views_of
@@ -237,7 +237,7 @@ def _after(text: str, path: Path, position: int, offset: Offset | None) -> str:
     before = path.steps[position - 1] if position else None
     is_inside = isinstance(before, Member) and is_data(before.field)
     holder = _holder(path, position - 1)[0] if is_inside else step.container
-    is_single = holder.container == "unique_ptr" and "[]" not in holder.canonical
+    is_single = holder.container in SMART_POINTERS and "[]" not in holder.canonical
     if step.container.is_reference:
         return text
     if offset:
