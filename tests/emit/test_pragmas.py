@@ -127,3 +127,14 @@ def test_values_of_single_threads_keep_the_shares_as_they_are(
     refusal = in_region(tmp_path, body.format(loop), clauses, before).model
     assert isinstance(refusal, Refusal)
     assert reason in refusal.reason
+
+
+@pytest.mark.parametrize(
+    ("statement", "relaxed"),
+    [("a[i] = b[i] + 2 * c[i]", 2), ("a[i] = b[i + 1] + c[i]", 1), ("a[i] = b[i] + b[0]", 0)],
+)
+def test_an_update_in_place_keeps_its_threads(tmp_path, statement, relaxed):
+    subject = kernel(tmp_path, f"    for (int i = 0; i < n * m; i++)\n        {statement};", "flat")
+    versions = [only(subject, Recipe("keep", threads=True, vector=v)) for v in (False, True)]
+    assert [one.text.count("HOTLOOP_SAME_OR_APART") for one in versions] == [relaxed] * 2
+    assert subject.agrees(*versions)

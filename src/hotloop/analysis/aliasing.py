@@ -39,6 +39,8 @@ class Overlaps:
     """Pointer tables, and the blocks that might share memory with one of their rows."""
     with_pointers: bool = False
     """Whether a write might also land in a table itself."""
+    may_be_same: frozenset[tuple[str, str]] = frozenset()
+    """The keys of the pairs that do no harm if they start at the same address."""
 
     @property
     def regions(self) -> list[Region]:

@@ -56,7 +56,7 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
     recipes += [Recipe("reorder", straight=_STRAIGHT_STRIP)]
     if is_streaming(model):
         recipes += [Recipe("keep"), Recipe("keep", vector=False)]
-    if any(map(_holds_up_a_nest, model.dependences)):
+    if any(map(holds_up_a_nest, model.dependences)):
         tails = [Tail(16, 520), Tail(4, 2056)] * (depth > 1) + [Tail(1, 2048), Tail(1, 256)]
         recipes += [Recipe("keep", tail=Tail(1, 1024), straight=_STRAIGHT_STRIP)]
         recipes += [Recipe("keep", tail=tail) for tail in tails]
@@ -121,7 +121,7 @@ def _is_free(scope: Scope, item: Item) -> bool:
     return not scope.carried_by(item) and all(_is_free(inside, inner) for inner in item.body)
 
 
-def _holds_up_a_nest(dependence: Dependence) -> bool:
+def holds_up_a_nest(dependence: Dependence) -> bool:
     """Whether it is a scatter, or runs through a scalar for longer than one innermost loop."""
     action = dependence.target
     return action is dependence.source and any(

@@ -16,6 +16,9 @@ _DEFINITIONS = {
 #define HOTLOOP_APART(a, a_last, b, b_last) \\
 \t((uintptr_t)(&(a_last) + 1) <= (uintptr_t)&(b) || \\
 \t (uintptr_t)(&(b_last) + 1) <= (uintptr_t)&(a))""",
+    "HOTLOOP_SAME_OR_APART": """\
+#define HOTLOOP_SAME_OR_APART(a, a_last, b, b_last) \\
+\t((uintptr_t)&(a) == (uintptr_t)&(b) || HOTLOOP_APART(a, a_last, b, b_last))""",
     "hotloop_is_box": """\
 #ifndef HOTLOOP_IS_BOX
 #define HOTLOOP_IS_BOX

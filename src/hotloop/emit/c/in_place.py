@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from hotloop.analysis.elementwise import allowing_same_arrays
 from hotloop.analysis.model import Model
 from hotloop.emit.c.helpers import definitions_for
 from hotloop.emit.c.layout import Layout, indentation, line_prefix, relative_lines, without_comments
@@ -21,6 +22,7 @@ _HEADER = re.compile(r"for\s*\(([^;,]*);([^;]*);([^;,()]*)\)")
 def print_in_place(
     model: Model, directives: Sequence[Directive], summary: str
 ) -> Replacement | Refusal:
+    model = allowing_same_arrays(model)
     nest, guard = model.nest, model.guard
     layout, names = Layout.of(nest), Names(nest)
     if not all(_is_canonical(nest, one.loop) and _has_room(nest, one) for one in directives):

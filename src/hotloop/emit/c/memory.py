@@ -16,10 +16,12 @@ from hotloop.ir.variables import Step
 
 
 def apart_tests(overlaps: Overlaps, names: Names) -> list[str]:
-    return [
-        f"HOTLOOP_APART({_ends(first, names)}, {_ends(second, names)})"
-        for first, second in overlaps.pairs
-    ]
+    tests = []
+    for first, second in overlaps.pairs:
+        keys = first.footprint.variable.key, second.footprint.variable.key
+        macro = "HOTLOOP_SAME_OR_APART" if keys in overlaps.may_be_same else "HOTLOOP_APART"
+        tests.append(f"{macro}({_ends(first, names)}, {_ends(second, names)})")
+    return tests
 
 
 def range_lines(

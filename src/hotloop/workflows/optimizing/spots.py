@@ -17,6 +17,7 @@ from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.source import MAY_OVERLAP, Refusal
 from hotloop.measure.attribution import Attribution
 from hotloop.measure.sites import MOST_SIZES, Output, Site
+from hotloop.schedule.recipe import holds_up_a_nest
 from hotloop.workflows.common.containment import contained
 from hotloop.workflows.common.sources import Sources
 from hotloop.workflows.optimizing.hot_loops import HotLoop
@@ -180,7 +181,12 @@ def _is_tiny(model: Model) -> bool:
 
 
 def _has_many_sweeps(model: Model, loop: LoopOutline) -> bool:
-    """One recipe seldom suits all the sweeps of a long time loop, so each is tried alone too."""
+    """One recipe seldom suits all the sweeps of a long time loop, so each is tried alone too.
+
+    So are those beside an ordered sum, which needs more trials than whole runs leave time for.
+    """
+    if len(loop.inner) > 1 and any(map(holds_up_a_nest, model.dependences)):
+        return True
     return len(loop.inner) > _FEW_SWEEPS and len(model.actions) > 3 * _FEW_SWEEPS
 
 
