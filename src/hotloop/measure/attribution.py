@@ -10,7 +10,8 @@ from pathlib import Path
 
 from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.source import Span
-from hotloop.measure.sampling import Profile
+from hotloop.measure.sampling import Profile, Stack
+from hotloop.measure.scratch import Mirror
 from hotloop.toolchain.symbols import Frame
 
 _Key = tuple[Path, Span]
@@ -61,15 +62,30 @@ class _Place:
     """The loops around a line. Those that stand side by side on it each get a part."""
 
 
+class Places:
+    """Finds the loops and functions that frames lie in."""
+
+    def __init__(self, mirror: Mirror, functions: Sequence[FunctionOutline]) -> None:
+        in_file = defaultdict(list)
+        for function in functions:
+            in_file[mirror.name_of(function.file.path)].append(function)
+        self._place_of = functools.cache(
+            lambda frame: _find_place(frame, in_file[frame.file]) or _included_at(frame, functions)
+        )
+
+    def on(self, stack: Stack) -> list[_Place]:
+        return _without_launches([(frame, self._place_of(frame)) for frame in stack])
+
+    def function_of(self, stack: Stack) -> _Key | None:
+        return next((place.function for place in self.on(stack)), None)
+
+    def loops_of(self, stack: Stack) -> Mapping[_Key, float]:
+        """Those around the innermost frame that is in any, each with its part."""
+        return next((place.loops for place in self.on(stack) if place.loops), {})
+
+
 def attribute(profile: Profile, functions: Sequence[FunctionOutline]) -> Attribution:
-    in_file = defaultdict(list)
-    for function in functions:
-        in_file[profile.mirror.name_of(function.file.path)].append(function)
-
-    @functools.cache
-    def place_of(frame: Frame) -> _Place | None:
-        return _find_place(frame, in_file[frame.file]) or _included_at(frame, functions)
-
+    finder = Places(profile.mirror, functions)
     own: defaultdict[_Key, float] = defaultdict(float)
     total: defaultdict[_Key, float] = defaultdict(float)
     inclusive: defaultdict[_Key, float] = defaultdict(float)
@@ -78,7 +94,7 @@ def attribute(profile: Profile, functions: Sequence[FunctionOutline]) -> Attribu
     whole = profile.total_weight
     for stack, weight in profile.stacks.items():
         share = weight / whole
-        places = _without_launches([(frame, place_of(frame)) for frame in stack])
+        places = finder.on(stack)
         innermost: Mapping[_Key, float] = next((place.loops for place in places if place.loops), {})
         for loop, part in innermost.items():
             own[loop] += share * part

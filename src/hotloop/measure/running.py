@@ -80,6 +80,16 @@ def run_program(
     return taped.run
 
 
+def run_again(
+    program: Program, executable: Executable, environment: Mapping[str, str], timeout_s: float
+) -> Run:
+    """Does the work of the first run, even if it is open whether the program goes by the clock."""
+    if program not in _suspects:
+        return run_program(program, executable, environment, timeout_s)
+    clock = Clock(FAST, _suspects[program].tapes)
+    return run_taped(program, executable, environment, clock, timeout_s).run
+
+
 def run_taped(
     program: Program,
     executable: Executable,

@@ -3,14 +3,15 @@
 import os
 import struct
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-_HEADER = struct.Struct("=7Q32x")
-_ENTRY = struct.Struct("=Q8xQIHBB36Q")
+_HEADER = struct.Struct("=8Q32x")
+_ENTRY = struct.Struct("=Q8xQIHBB36QQ232s")
 _ENTRIES = 1 << 15
 _IMAGES, _PATH_BYTES, _IMAGE_SHIFT = 64, 4096, 48
+_WATCHED_THREADS = 16
 
 
 class Place(NamedTuple):
@@ -25,6 +26,16 @@ class RawStack(NamedTuple):
     on_worker: bool = False
     in_allocator: bool = False
     mpi_function: Place | None = None
+    in_library: bool = False
+    """Whether the first place is a call, and not the instruction that was running."""
+
+
+class Usage(NamedTuple):
+    cpu_ns: int
+    thread_ns: list[int]
+    """Of up to 16 threads, evenly spaced among all."""
+    events: list[int]
+    """On those threads."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,9 @@ class SampleTable:
     """Like `faults`, outside MPI and the allocator."""
     faults: int
     """Beyond one for each page that the program holds at its largest."""
+    usage: dict[RawStack, list[Usage]] = field(default_factory=dict)
+    opened_events: int = 0
+    """A bit for each event that the kernel offered."""
 
 
 def read_tables(folder: Path) -> dict[int, SampleTable]:
@@ -48,9 +62,8 @@ def read_tables(folder: Path) -> dict[int, SampleTable]:
 def read_table(path: Path) -> SampleTable:
     with path.open("rb") as file:
         header = file.read(_HEADER.size).ljust(_HEADER.size, b"\0")
-        setup_ns, unplaced_ns, used, system_ns, faults, touches, image_count = _HEADER.unpack(
-            header
-        )
+        *totals, image_count, opened = _HEADER.unpack(header)
+        setup_ns, unplaced_ns, used, system_ns, faults, touches = totals
         names = [file.read(_PATH_BYTES).partition(b"\0")[0] for _ in range(image_count)]
         file.seek(_HEADER.size + _IMAGES * _PATH_BYTES)
         entries = file.read(min(used, _ENTRIES) * _ENTRY.size)
@@ -62,9 +75,18 @@ def read_table(path: Path) -> SampleTable:
 
     weights = Counter({RawStack(()): unplaced_ns})
     total = 0
-    for weight_ns, mpi, count, depth, on_worker, allocates, *frames in _ENTRY.iter_unpack(entries):
-        places = tuple(map(place, frames[:depth]))
-        stack = RawStack(places, bool(on_worker), bool(allocates), place(mpi) if mpi else None)
+    usage: dict[RawStack, list[Usage]] = {}
+    for entry in _ENTRY.iter_unpack(entries):
+        weight_ns, mpi, count, depth, on_worker, allocates, *frames, in_library, rest = entry
+        places, called = tuple(map(place, frames[:depth])), place(mpi) if mpi else None
+        stack = RawStack(places, bool(on_worker), bool(allocates), called, bool(in_library))
         weights[stack] += weight_ns
         total += count
-    return SampleTable(+weights, total, setup_ns / 1e9, system_ns / 1e9, max(0, faults - touches))
+        cpu_ns, *figures = struct.unpack(f"={len(rest) // 8}Q", rest)
+        usage.setdefault(stack, []).append(
+            Usage(cpu_ns, figures[:_WATCHED_THREADS], figures[_WATCHED_THREADS:])
+        )
+    extra_faults = max(0, faults - touches)
+    return SampleTable(
+        +weights, total, setup_ns / 1e9, system_ns / 1e9, extra_faults, usage, opened
+    )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hotloop.measure.clock import CLOCK_SUPPORT
+from hotloop.measure.counters import Event, events_environment
 from hotloop.measure.mpi import RankProfile, room_for
 from hotloop.measure.probe_files import native_file
 from hotloop.measure.program import Executable, Program, Run, RunError
@@ -21,7 +22,7 @@ from hotloop.measure.running import (
 )
 from hotloop.measure.sample_table import SampleTable, read_tables
 from hotloop.measure.scratch import Mirror
-from hotloop.measure.stacks import Locator, Stack, is_users
+from hotloop.measure.stacks import Locator, Point, Stack, is_users
 from hotloop.toolchain.symbols import find_addr2line
 
 __all__ = ["Profile", "Stack", "sample"]
@@ -35,7 +36,7 @@ _BRIEF_S = 4.0
 _FAULT_S = 5e-6
 
 # A loop that became a jump to memcpy would leave no frame to charge.
-_UNWINDABLE = ("-fno-optimize-sibling-calls", "-fasynchronous-unwind-tables")
+UNWINDABLE = ("-fno-optimize-sibling-calls", "-fasynchronous-unwind-tables")
 _LIBRARIES = ("-lpthread", "-ldl", "-lrt")
 _STATIC = {"-static", "--static", "-static-pie"}
 
@@ -55,6 +56,7 @@ class Profile:
     """In the allocator, and in page faults on memory that was given back and taken again."""
     goes_by_clock: bool = False
     """For a run of more than a few seconds, only the survey tells."""
+    points: Sequence[Point] = ()
 
     @property
     def total_weight(self) -> float:
@@ -75,42 +77,65 @@ class Profile:
 
 
 def sample(
-    program: Program, executable: Executable, environment: Mapping[str, str] = {}
+    program: Program,
+    executable: Executable,
+    environment: Mapping[str, str] = {},
+    events: Mapping[str, Event] = {},
+    settles_clock: bool = True,
 ) -> Profile:
     """Runs the program with the sampler linked in; a short program is run several times.
 
     A program that goes by the clock is left set up so that all later runs do the same work.
+    Without `settles_clock`, no run is spent on that. `events` are counted where the kernel can.
     """
     find_addr2line()
     threads = environment.get("OMP_NUM_THREADS", "1")
     environment = {**room_for(int(threads) if threads.isdigit() else 1), **environment}
+    environment |= events_environment(events)
     try:
-        sampled = _with_sampler(program, executable, _UNWINDABLE, CLOCK_SUPPORT)
-        return _profile(program, sampled, environment)
+        sampled = _with_sampler(program, executable, UNWINDABLE, CLOCK_SUPPORT)
+        return _profile(program, sampled, environment, list(events), settles_clock)
     except RunError as error:
         if error.crash not in (signal.SIGSEGV, signal.SIGBUS):
             raise
     # The crash may be ours: assembly can mislead the unwinder, and deep recursion may need its
     # tail calls. One that comes back without either is the program's own.
     cautious = {**environment, "HOTLOOP_SAMPLER_LEAF_ONLY": "1"}
-    return _profile(program, _with_sampler(program, executable, (), ()), cautious)
+    sampled = _with_sampler(program, executable, (), ())
+    return _profile(program, sampled, cautious, list(events), settles_clock)
 
 
 def _with_sampler(
     program: Program, executable: Executable, flags: tuple[str, ...], support: Sequence[Path]
 ) -> Executable:
-    sampler = "sampler.c"
+    return build_following_threads(program, executable, "sampler", flags, support)
+
+
+def build_following_threads(
+    program: Program,
+    executable: Executable,
+    name: str,
+    flags: tuple[str, ...],
+    support: Sequence[Path],
+) -> Executable:
+    """With a file of ours that includes launch.h."""
     if _STATIC.intersection((*program.compiler.command, *program.flags, *executable.flags)):
-        sampler = "sampler_static.c"
+        name += "_static"
         flags += ("-Wl,--wrap=pthread_create",)
     return program.build(
         executable.edits,
         (*executable.flags, *flags, *_LIBRARIES),
-        (*executable.support, native_file(sampler), *support),
+        (*executable.support, native_file(f"{name}.c"), *support),
     )
 
 
-def _profile(program: Program, executable: Executable, environment: Mapping[str, str]) -> Profile:
+def _profile(
+    program: Program,
+    executable: Executable,
+    environment: Mapping[str, str],
+    events: Sequence[str],
+    settles_clock: bool,
+) -> Profile:
     folder = program.temporary("samples")
     variables = {**environment, "HOTLOOP_SAMPLES": str(folder)}
     times: list[float] = []
@@ -132,11 +157,11 @@ def _profile(program: Program, executable: Executable, environment: Mapping[str,
     is_enough = is_enough_after(run_first(program, executable, start_afresh))
     readings = unexplained_readings(program)
     # Two readings are nearly always a stopwatch around the whole.
-    if readings and (not is_enough or (readings > 2 and times[0] < _BRIEF_S)):
+    if readings and (not is_enough or (settles_clock and readings > 2 and times[0] < _BRIEF_S)):
         is_enough = is_enough_after(run_deciding(program, executable, start_afresh))
     while not is_enough:
         is_enough = is_enough_after(run_deciding(program, executable, lambda: variables))
-    return _summary(program, executable, read_tables(folder), times)
+    return _summary(program, executable, read_tables(folder), times, events)
 
 
 def _summary(
@@ -144,6 +169,7 @@ def _summary(
     executable: Executable,
     tables: Mapping[int, SampleTable],
     times: Sequence[float],
+    events: Sequence[str],
 ) -> Profile:
     locator = Locator(tables.values(), executable, program.mirror)
     stacks: defaultdict[Stack, float] = defaultdict(float)
@@ -161,6 +187,11 @@ def _summary(
         ranks=ranks if len(ranks) > 1 or any(rank.mpi_s for rank in ranks) else (),
         allocation_share=min(1.0, sum(map(_allocation_s, tables.values())) / (whole_s or 1)),
         goes_by_clock=goes_by_clock(program),
+        points=[
+            point
+            for rank, table in tables.items()
+            for point in locator.points(rank, table, len(times), events)
+        ],
     )
 
 

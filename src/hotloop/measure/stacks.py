@@ -2,8 +2,9 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from hotloop.measure.mpi import UNKNOWN_CALL, MpiCall, RankProfile, call_named_by, call_written_at
 from hotloop.measure.program import Executable
@@ -16,6 +17,22 @@ Stack = tuple[Frame, ...]
 """Innermost first, inlined calls included. Files are named as `Mirror.name_of` names them."""
 
 
+class Point(NamedTuple):
+    """What one stack used in one run, down to the instruction."""
+
+    place: Place
+    """The innermost one that has source lines."""
+    stack: Stack
+    depth: int
+    """How many of the frames belong to `place`."""
+    is_call: bool
+    """Whether the time went to a library that the instruction calls."""
+    cpu_s: float
+    thread_s: Mapping[tuple[int, int], float]
+    """By rank and thread."""
+    events: Mapping[str, float]
+
+
 def is_users(file: Path, mirror: Mirror) -> bool:
     """As opposed to the compiler's and the system's headers."""
     if file.is_absolute():
@@ -26,15 +43,16 @@ def is_users(file: Path, mirror: Mirror) -> bool:
 class Locator:
     def __init__(self, tables: Iterable[SampleTable], executable: Executable, mirror: Mirror):
         self._mirror = mirror
+        self._kept = functools.cache(lambda image: _kept_copy(image, executable))
         self._exported = functools.cache(exported_functions)
         addresses = defaultdict(set)
-        for place in (p for table in tables for raw in table.weights for p in raw.places):
+        for place in (p for table in tables for raw in table.usage for p in raw.places):
             addresses[place.image].add(place.address)
         name_of = functools.cache(mirror.name_of)
         self._frames = {
             Place(image, address): tuple(one._replace(file=name_of(one.file)) for one in frames)
             for image, inside in addresses.items()
-            for address, frames in locate(_kept_copy(image, executable), inside).items()
+            for address, frames in locate(self._kept(image), inside).items()
         }
 
     def stacks(self, table: SampleTable) -> dict[Stack, float]:
@@ -61,6 +79,26 @@ class Locator:
             for context, part in contexts.items():
                 stacks[stack + context] += weight_ns / 1e9 * part / whole
         return dict(stacks)
+
+    def points(
+        self, rank: int, table: SampleTable, runs: int, events: Sequence[str]
+    ) -> Iterator[Point]:
+        """Time in MPI is left out."""
+        opened = {name: at for at, name in enumerate(events) if table.opened_events >> at & 1}
+        for raw, usages in table.usage.items():
+            places = [place for place in raw.places if self._frames[place]]
+            if raw.mpi_function or not places:
+                continue
+            for cpu_ns, thread_ns, counts in usages:
+                yield Point(
+                    Place(self._kept(places[0].image), places[0].address),
+                    tuple(frame for place in places for frame in self._frames[place]),
+                    len(self._frames[places[0]]),
+                    raw.in_library or places[0] != raw.places[0],
+                    cpu_ns / 1e9 / runs,
+                    {(rank, at): ns / 1e9 / runs for at, ns in enumerate(thread_ns) if ns},
+                    {name: counts[at] / runs for name, at in opened.items()},
+                )
 
     def rank_profile(self, rank: int, table: SampleTable, runs: int) -> RankProfile:
         calls: defaultdict[MpiCall, float] = defaultdict(float)

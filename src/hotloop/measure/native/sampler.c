@@ -4,13 +4,13 @@
  * adds the time since the last signal to that stack's entry in a file that is mapped shared. So
  * nothing is left to do at exit, forked children add to the same table, and so do further runs.
  * Each MPI rank has a file of its own. sample_table.py reads them.
+ * Hardware counters signal too, and their counts go to the stack in the same way.
  */
-#include "process.h"
+#include "events.h"
+#include "launch.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -44,6 +44,7 @@ enum {
     BACKUP_PERIOD_NS = 10000000,
     WINDOW_NS = 10000000,
     WHOLE_THREAD = 256,
+    WATCHED_THREADS = 16,
 };
 
 typedef uint64_t u64 __attribute__((aligned(8)));
@@ -57,6 +58,7 @@ struct entry {
     uint16_t depth;
     uint8_t on_worker, in_allocator;
     u64 frames[KEPT_FRAMES]; /* places in the user's images, innermost first */
+    u64 in_library, cpu_ns, thread_ns[WATCHED_THREADS], events[EVENTS];
 };
 
 struct table {
@@ -64,7 +66,7 @@ struct table {
     u64 unplaced_ns;
     u64 used;
     u64 system_ns, faults; /* outside MPI and the allocator, and weighted as samples are */
-    u64 first_touches, image_count;
+    u64 first_touches, image_count, opened_events;
     u64 image_lock, window_start_ns, window_busy_ns, busy_threads;
     char images[IMAGES][PATH_BYTES];
     struct entry entries[ENTRIES];
@@ -82,12 +84,15 @@ struct image {
 static struct table *table;
 static struct image images[IMAGES];
 static int image_count;
-static int frame_limit = UNWOUND_FRAMES, timer_only;
+static int frame_limit = UNWOUND_FRAMES, timer_only, watched_every = 1;
+static const char *wanted_events;
 static pthread_key_t thread_end;
 
 static __thread __attribute__((tls_model("initial-exec"))) struct {
     volatile sig_atomic_t active;
     int on_worker, event, has_timer;
+    int watched_as; /* -1 for the threads between those that are watched */
+    struct counter counters[EVENTS];
     timer_t timer;
     u64 last_ns, total_ns, least_weight_ns, random, system_ns, faults;
 } self;
@@ -145,6 +150,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
     if (!interrupted && walk->unwound == 0) return _URC_NO_REASON; /* still in our handler */
     if (!interrupted) address--; /* a return address may belong to the next line */
     const struct image *image = image_at(address);
+    if (walk->unwound == 0) stack->in_library = !image || image->is_mpi;
     if (stack->depth == 0) {
         uintptr_t function = _Unwind_GetRegionStart(context);
         stack->in_allocator |= is_allocator(function);
@@ -222,13 +228,32 @@ static u64 take_growth(void) {
     return has_grown ? pages - before : 0;
 }
 
+/* Returns 0 for a thread that is spinning in the OpenMP run-time. */
+static int unwind(struct walk *walk) {
+    struct entry *stack = &walk->stack;
+    stack->hash = stack->on_worker = self.on_worker;
+    _Unwind_Backtrace(visit_frame, walk);
+    add_to_hash(stack, 4 * stack->mpi_function + 2 * stack->in_library + stack->in_allocator);
+    return !self.on_worker || stack->depth > 0;
+}
+
+/* Returns 0 if `file` is no counter. */
+static int record_event(int file) {
+    int index = 0;
+    while (index < EVENTS && self.counters[index].file != file) index++;
+    if (index == EVENTS) return 0;
+    struct walk walk = {.unwound = 0};
+    u64 count = take_count(&self.counters[index]);
+    struct entry *entry = unwind(&walk) ? find_entry(&walk.stack) : NULL;
+    if (entry) ADD(entry->events[index], count);
+    return 1;
+}
+
 static void record(u64 cpu_ns) {
-    struct walk walk = {.stack = {.hash = self.on_worker, .on_worker = self.on_worker}};
+    struct walk walk = {.unwound = 0};
     u64 system_ns = 0, faults = 0;
     take_kernel_work(&system_ns, &faults);
-    _Unwind_Backtrace(visit_frame, &walk);
-    if (self.on_worker && walk.stack.depth == 0) return; /* spinning in the OpenMP run-time */
-    add_to_hash(&walk.stack, 2 * walk.stack.mpi_function + walk.stack.in_allocator);
+    if (!unwind(&walk)) return;
     u64 weight_ns = share_of_run(cpu_ns);
     double part = (double)weight_ns / (cpu_ns + 1);
     u64 growth = faults ? take_growth() : 0;
@@ -241,15 +266,14 @@ static void record(u64 cpu_ns) {
     if (entry) {
         ADD(entry->weight_ns, weight_ns);
         ADD(entry->count, 1);
+        ADD(entry->cpu_ns, cpu_ns);
+        if (self.watched_as >= 0) ADD(entry->thread_ns[self.watched_as], cpu_ns);
     } else {
         ADD(table->unplaced_ns, weight_ns);
     }
 }
 
-static void on_signal(int number) {
-    (void)number;
-    if (!self.active) return;
-    int saved_errno = errno;
+static void take_sample(void) {
     u64 cpu_ns = now(CLOCK_THREAD_CPUTIME_ID) - self.last_ns;
     if (cpu_ns < self.least_weight_ns) cpu_ns = self.least_weight_ns;
     self.least_weight_ns = 0;
@@ -259,31 +283,18 @@ static void on_signal(int number) {
     if (self.event >= 0 && ioctl(self.event, PERF_EVENT_IOC_PERIOD, &period) != 0)
         self.event = -1; /* the program has closed it, and the number may now be its own */
     self.last_ns = now(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static void on_signal(int number, siginfo_t *cause, void *context) {
+    (void)number, (void)context;
+    if (!self.active) return;
+    int saved_errno = errno;
+    if (!(cause->si_code == POLL_IN && record_event(cause->si_fd))) take_sample();
     errno = saved_errno;
 }
 
-/* The fine clock. It fires only in user mode, so it never interrupts a system call. */
-static int open_event(pid_t thread) {
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof attributes,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = next_period(),
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-    };
-    int event = syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (event < 0) return -1;
-    struct f_owner_ex owner = {F_OWNER_TID, thread};
-    if (fcntl(event, F_SETOWN_EX, &owner) == 0 && fcntl(event, F_SETSIG, SAMPLE_SIGNAL) == 0 &&
-        fcntl(event, F_SETFL, O_ASYNC) == 0)
-        return event;
-    close(event);
-    return -1;
-}
-
 /* The coarse clock, which fires on scheduler ticks and is allowed everywhere. It also runs beside
- * the fine one: it fires on the way out of a long system call, which puts that time in its place. */
+ * perf's fine one: it fires on the way out of a long system call, which puts that time in its place. */
 static int open_timer(pid_t thread, long period_ns) {
     struct sigevent notice = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
     notice.sigev_notify_thread_id = thread;
@@ -297,7 +308,13 @@ static void start_clocks(void) {
     int saved_errno = errno;
     pid_t thread = syscall(SYS_gettid);
     self.random = now(CLOCK_MONOTONIC);
-    self.event = timer_only ? -1 : open_event(thread);
+    self.event = timer_only ? -1
+                            : open_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, next_period(),
+                                         SAMPLE_SIGNAL);
+    /* On all threads of a large machine, they would use up the program's file descriptors. */
+    const char *wanted = self.watched_as >= 0 ? wanted_events : NULL;
+    __atomic_fetch_or(&table->opened_events, open_counters(self.counters, wanted, SAMPLE_SIGNAL),
+                      __ATOMIC_RELAXED);
     self.has_timer = open_timer(thread, self.event < 0 ? SHORTEST_PERIOD_NS : BACKUP_PERIOD_NS);
     /* The first tick stands for a whole tick, or the start of a short run would count too little. */
     struct timespec tick;
@@ -319,50 +336,25 @@ static void stop_clocks(void *unused) {
     (void)unused;
     self.active = 0;
     if (self.event >= 0) close(self.event);
+    close_counters(self.counters);
     if (self.has_timer) timer_delete(self.timer);
 }
 
 /* The child has no timer, and the event that it inherits still counts its parent. */
 static void restart_in_child(void) {
     if (self.active && self.event >= 0) close(self.event);
+    if (self.active) close_counters(self.counters);
     self.active = 0;
     start_clocks();
 }
 
-typedef void *routine_t(void *);
-typedef int create_t(pthread_t *, const pthread_attr_t *, routine_t *, void *);
+static int follows_threads(void) { return table != NULL; }
 
-struct launch {
-    routine_t *routine;
-    void *argument;
-};
-
-static void *run_thread(void *argument) {
-    routine_t *routine = ((struct launch *)argument)->routine;
-    void *its_argument = ((struct launch *)argument)->argument;
-    free(argument);
+static void start_thread(int number) {
+    int is_watched = number % watched_every == 0 && number / watched_every < WATCHED_THREADS;
+    self.watched_as = is_watched ? number / watched_every : -1;
     self.on_worker = 1;
     start_clocks();
-    return routine(its_argument); /* a tail call, so that an idle thread shows no frame of ours */
-}
-
-#ifdef HOTLOOP_STATIC
-create_t __real_pthread_create;
-#define REAL_CREATE __real_pthread_create
-#define OUR_CREATE __wrap_pthread_create
-#else
-#define REAL_CREATE ((create_t *)dlsym(RTLD_NEXT, "pthread_create"))
-#define OUR_CREATE pthread_create
-#endif
-
-int OUR_CREATE(pthread_t *thread, const pthread_attr_t *attributes, routine_t *routine,
-               void *argument) {
-    struct launch *launch = table ? malloc(sizeof *launch) : NULL;
-    if (!launch) return REAL_CREATE(thread, attributes, routine, argument);
-    *launch = (struct launch){routine, argument};
-    int error = REAL_CREATE(thread, attributes, run_thread, launch);
-    if (error) free(launch);
-    return error;
 }
 
 /* Every process and every run gives one file the same number. */
@@ -412,13 +404,16 @@ __attribute__((constructor)) static void start_sampler(void) {
     if (!path || !(table = map_table(path))) return;
     timer_only = clock && strcmp(clock, "timer") == 0;
     if (getenv("HOTLOOP_SAMPLER_LEAF_ONLY")) frame_limit = 1;
+    wanted_events = getenv("HOTLOOP_EVENTS");
+    const char *threads = getenv("OMP_NUM_THREADS");
+    if (threads && atoi(threads) > 0) watched_every = (atoi(threads) - 1) / WATCHED_THREADS + 1;
     int visited = 0;
     dl_iterate_phdr(note_image, &visited);
     take_growth();
     /* The unwinder allocates on first use, which a signal handler must not. */
     struct walk rehearsal = {.unwound = 0};
     _Unwind_Backtrace(visit_frame, &rehearsal);
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO};
     sigaction(SAMPLE_SIGNAL, &action, NULL);
     pthread_key_create(&thread_end, stop_clocks);
     pthread_atfork(NULL, NULL, restart_in_child);
