@@ -77,6 +77,18 @@ def test_the_loops_of_a_function_share_the_cache_and_an_unset_size_stops_only_it
     assert [loop.misses["L1"].total for loop in analysed(code, n=80).loops] == [10, None, 0]
 
 
+def test_loops_are_ranked_even_without_their_sizes():
+    sweep = "for (int i = 0; i < 99; i++) x[i] += 1;"
+    code = f"void f(int n, double a[n][n], double *x) {{\n{sweep}\n{COLUMNS}\n}}"
+    assert [loop.rank for loop in analysed(code).loops] == [2, 1]
+    assert [loop.rank for loop in analysed(code, n=3).loops] == [1, 2]
+
+
+def test_a_file_outside_the_folder_keeps_its_name(tmp_path_factory):
+    path = tmp_path_factory.mktemp("elsewhere").resolve() / "a.c"
+    assert analysed(PRODUCT, path).loops[0].file == str(path)
+
+
 def test_exact_adds_the_tlb_distances_and_each_access():
     twice = "for (int t = 0; t < 2; t++) for (int i = 0; i < n; i++) y[i] = x[i];"
     loop = kernel(twice, cache="1K:2:64", exact=True, n=1024)

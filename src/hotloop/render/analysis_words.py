@@ -33,20 +33,34 @@ def place(loop: LoopAnalysis) -> str:
 
 
 def by_weight(report: AnalyzeReport) -> list[LoopAnalysis]:
-    return sorted(report.loops, key=lambda loop: loop.weight, reverse=True)
+    return sorted(report.loops, key=lambda loop: loop.rank)
 
 
 def amount(quantity: Quantity, is_bytes: bool = False) -> str:
     """Such as `at most 2*n**3 = 2e9 flops`."""
     if quantity.formula is None:
         return UNKNOWN
-    formula, value, opening = quantity.formula, quantity.value, _BOUNDS.get(quantity.bound, "")
-    if len(formula) > _LONGEST_FORMULA:
-        formula = f"{quantity.growth} + ..."
+    formula, value = _shortened(quantity, _LONGEST_FORMULA), quantity.value
+    opening = _BOUNDS.get(quantity.bound, "")
     if value is None:
         return f"{opening}{formula} {'bytes' if is_bytes else 'flops'}"
     shown = size(value) if is_bytes else f"{number(value)} flops"
     return opening + (shown if formula.isdigit() else f"{formula} = {shown}")
+
+
+def _shortened(quantity: Quantity, room: int) -> str:
+    """The formula, or as many of its leading terms as fit."""
+    if len(formula := quantity.formula or UNKNOWN) <= room:
+        return formula
+    leading = quantity.growth or formula
+    return f"{leading} + ..." if len(leading) <= room else _first_terms(leading, room)
+
+
+def _first_terms(text: str, room: int) -> str:
+    if len(text) <= room:
+        return text
+    end = max(text.rfind(sign, 0, room) for sign in (" + ", " - "))
+    return f"{text[: end + 3 if end > 0 else room]}..."
 
 
 def _cell(quantity: Quantity, is_bytes: bool = False) -> str:
@@ -55,8 +69,7 @@ def _cell(quantity: Quantity, is_bytes: bool = False) -> str:
         return UNKNOWN
     text = (size if is_bytes else number)(quantity.value)
     if quantity.value is None:
-        is_short = len(quantity.formula) <= _LONGEST_IN_TABLE or quantity.growth is None
-        text = quantity.formula if is_short else f"{quantity.growth} + ..."
+        text = _shortened(quantity, _LONGEST_IN_TABLE)
     return _SIGNS.get(quantity.bound, "") + text
 
 
@@ -79,8 +92,9 @@ def loop_facts(loop: LoopAnalysis) -> list[Fact]:
         more = ", ..." * (len(needed) > 4)
         facts.append(Fact("Formulas", f"are for {', '.join(needed[:4])}{more}"))
     if any(one.growth and not one.growth.isdigit() for one in quantities[:2]):
-        growth = f"work as {loop.flops.growth}, footprint as {loop.footprint.growth or UNKNOWN}"
-        facts.append(Fact("Growth", growth))
+        growths = (one.growth or UNKNOWN for one in (loop.flops, loop.footprint))
+        work, data = (_first_terms(one, _LONGEST_FORMULA) for one in growths)
+        facts.append(Fact("Growth", f"work as {work}, footprint as {data}"))
     if loop.reason:
         remedy = f": {loop.remedy}" if loop.remedy else ""
         facts.append(Fact("Missing", f"{loop.reason[:1].upper()}{loop.reason[1:]}{remedy}"))
@@ -264,6 +278,9 @@ def summary(report: AnalyzeReport) -> str:
         return f"{subject} no loops."
     first = by_weight(report)[0]
     opening = f"{counted(len(report.loops), 'loop')} analysed"
+    if unset := sum(any(one.value is None for one in loop.symbols) for loop in report.loops):
+        which = f"the misses of {unset} of them" if len(report.loops) > 1 else "its misses"
+        return f"{opening}. For {which}, give the sizes with --set."
     if not first.roofline:
         return f"{opening}."
     which = "The costliest" if len(report.loops) > 1 else "It"

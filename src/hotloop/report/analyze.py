@@ -89,6 +89,8 @@ class LoopAnalysis(Costs, Movement):
     line: int
     last_line: int
     function: str
+    rank: int = 1
+    """1 for the loop that is likely to take longest."""
     symbols: Sequence[SymbolReport] = ()
     footprint: Quantity = Quantity()
     """The bytes of the distinct elements that it touches."""
@@ -104,12 +106,6 @@ class LoopAnalysis(Costs, Movement):
     reason: str | None = None
     """Why figures are missing."""
     remedy: str | None = None
-
-    @property
-    def weight(self) -> tuple[float, float]:
-        """Greater for a loop that is likely to take longer."""
-        work = (self.flops.value or 0) + (self.bytes.value or 0)
-        return (self.roofline and self.roofline.seconds) or 0, work
 
 
 class FunctionAnalysis(Costs):

@@ -24,6 +24,7 @@ from hotloop.workflows.machine import machine_for, saved_machine
 
 _USUAL_TLB = Cache(TLB, 1536 * 4096, 12, 4096)
 _PREPROCESSING_S = 300
+_MANY_LOOPS = 30
 
 
 def analyze(
@@ -55,14 +56,16 @@ def analyze(
         everything = sources.functions_in(one.source for one in program.compilations)
         if not everything:
             nothing = f"no function was found in {', '.join(map(str, files))}: does it compile?"
-            raise InputError(next(_unread(sources), nothing))
+            raise InputError(next(_unread(sources, program), nothing))
         chosen = everything if function is None else sources.reached_from(sources.named(function))
-        analysis = Analysis(sources, everything, chosen, settings)
+        if (count := sum(len(one.loops) for one in chosen)) >= _MANY_LOOPS:
+            progress(f"Counting {count} loops; --function makes it quicker")
+        analysis = Analysis(sources, everything, chosen, settings, program.mirror.in_users_terms)
 
         known = given or (saved_machine() if caches else machine_for(None, progress))
         hierarchy = _hierarchy(caches, known, is_given=given is not None, exact=exact)
         loops = analysis.loops(Describer(hierarchy, known, flags, exact), progress)
-        notes = list(_unread(sources))
+        notes = list(_unread(sources, program))
         notes += (f"Loops may be missing because of an error: {one}" for one in analysis.errors)
         if known is None:
             notes.append("For the roofline, run `hotloop machine` once, or give --machine FILE.")
@@ -83,8 +86,9 @@ def analyze(
     return result
 
 
-def _unread(sources: Sources) -> Iterator[str]:
-    return (note.replace(", so it was left alone", "") for note in sources.notes)
+def _unread(sources: Sources, program: Program) -> Iterator[str]:
+    notes = (note.replace(", so it was left alone", "") for note in sources.notes)
+    return map(program.mirror.in_users_terms, notes)
 
 
 def _hierarchy(

@@ -1,7 +1,7 @@
 """Polynomials with exact coefficients, over symbols and rounded-down quotients of symbols."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -24,6 +24,10 @@ class Formula:
         for product, factor in terms:
             factors[product] = factors[product] + factor if product in factors else factor
         return Formula(frozenset(term for term in factors.items() if term[1]))
+
+    @staticmethod
+    def total(parts: Sequence["Formula"]) -> "Formula":
+        return parts[0] if len(parts) == 1 else Formula.sum(t for one in parts for t in one.terms)
 
     @staticmethod
     def of(value: "Atom | int | Fraction | Index | Formula") -> "Formula":

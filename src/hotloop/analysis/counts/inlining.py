@@ -46,7 +46,7 @@ _CALLS = re.compile(r"calls `?(?:\w+::)*([\w$]+)")
 _ROOT = re.compile(r"(?<![\w.%:])(?<!->)[^\W\d]\w*")
 _ONLY_ITS_TEXT = re.compile("macro|pragma|two blocks")
 """In the reason of an opaque node that cannot be rewritten, but runs as its body says."""
-_MOST_NODES = 1500
+_MOST_NODES = 800
 _DEEPEST = 8
 
 
@@ -236,7 +236,7 @@ class _Caller:
             is_plain = new is None or name[0] == text or re.fullmatch(r"&?[\w.%:]+(->\w+)*", new)
             pieces += [text[end : name.start()], new or name[0] if is_plain else f"({new})"]
             end = name.end()
-        return re.sub(r"^&([\w.]+)->", r"\1.", "".join(pieces) + text[end:])
+        return _without_addresses("".join(pieces) + text[end:])
 
     def _index(self, text: str, symbol: Variable, counters: Mapping[str, str]) -> Index | None:
         """None where it depends on data, or on a product with a counter."""
@@ -266,6 +266,11 @@ class _Caller:
         key = f"given{next(self._numbers)}_"
         self.variables[key] = Variable(key, text, _INT, Role.SYMBOL, value=value)
         return key
+
+
+def _without_addresses(text: str) -> str:
+    """`&grid->n` and `(*&grid).n`, as an argument leaves them, are `grid.n`."""
+    return re.sub(r"^&([\w.]+)->", r"\1.", re.sub(r"\(\*&([\w.]+)\)", r"\1", text))
 
 
 def _if_evaluated(part: Operation, position: int, nodes: list[Node], span: Span) -> list[Node]:

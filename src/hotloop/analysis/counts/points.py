@@ -7,6 +7,7 @@ for each pair of bounds that can be the tightest, and for each remainder that a 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count, product
 from math import gcd
 
@@ -35,28 +36,25 @@ class Count:
 
     @staticmethod
     def sum(parts: Iterable[tuple[Case, Formula]]) -> "Count":
-        totals: dict[Case, Formula] = defaultdict(Formula)
+        by_case: dict[Case, list[Formula]] = defaultdict(list)
         for case, formula in parts:
-            totals[case] += formula
+            by_case[case].append(formula)
+        totals = {case: Formula.total(formulas) for case, formulas in by_case.items()}
         return Count({case: formula for case, formula in totals.items() if formula})
-
-    def __add__(self, other: "Count") -> "Count":
-        return Count.sum([*self.parts.items(), *other.parts.items()])
 
     def __mul__(self, other: "Count | int") -> "Count":
         parts = {Case(): Formula.of(other)} if isinstance(other, int) else other.parts
         pairs = product(self.parts.items(), parts.items())
         return Count.sum((one | another, left * right) for (one, left), (another, right) in pairs)
 
-    @property
+    @cached_property
     def keys(self) -> frozenset[str]:
         in_cases = (value.keys for case in self.parts for value in case)
         return frozenset().union(*in_cases, *(one.keys for one in self.parts.values()))
 
     def formula_at(self, values: Mapping[str, int]) -> Formula:
         """`values` has all the keys."""
-        holding = (formula for case, formula in self.parts.items() if holds_at(case, values))
-        return sum(holding, Formula())
+        return Formula.total([one for case, one in self.parts.items() if holds_at(case, values)])
 
     def value_at(self, values: Mapping[str, int]) -> int:
         return int(self.formula_at(values).substitute(values).constant or 0)

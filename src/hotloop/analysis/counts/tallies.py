@@ -26,8 +26,14 @@ class Amount:
     count: Count = field(default_factory=Count)
     bound: Bound = "exact"
 
+    @staticmethod
+    def sum(amounts: Iterable["Amount"]) -> "Amount":
+        amounts = list(amounts)
+        parts = (part for one in amounts for part in one.count.parts.items())
+        return Amount(Count.sum(parts), joined(one.bound for one in amounts))
+
     def __add__(self, other: "Amount") -> "Amount":
-        return Amount(self.count + other.count, joined([self.bound, other.bound]))
+        return Amount.sum([self, other])
 
     def __mul__(self, scale: int) -> "Amount":
         return Amount(self.count * scale, self.bound)
@@ -96,10 +102,10 @@ def count_nest(nest: Nest, *, by_array: bool = True) -> NestCounts:
         for start, own in sorted(by_statement.items())
     )
     arrays = tuple(map(_array, of_array.values()))
-    footprint = sum((array.footprint for array in arrays), Amount())
+    footprint = Amount.sum(array.footprint for array in arrays)
     return NestCounts(
-        sum((one.flops for one in statements), Amount()),
-        sum((one.bytes for one in statements), Amount()),
+        Amount.sum(one.flops for one in statements),
+        Amount.sum(one.bytes for one in statements),
         footprint.being("lower" if events.incomplete else "exact"),
         _past_registers(events.found) if by_array else Amount(),
         statements,
@@ -116,7 +122,7 @@ def _total(events: Iterable[Event], weight: Callable[[Event], int]) -> Amount:
     weights: Counter[Place] = Counter()
     for event in events:
         weights[event.place] += weight(event)
-    return sum((_iterations(place) * scale for place, scale in weights.items() if scale), Amount())
+    return Amount.sum(_iterations(place) * scale for place, scale in weights.items() if scale)
 
 
 def _iterations(place: Place) -> Amount:
@@ -126,7 +132,7 @@ def _iterations(place: Place) -> Amount:
 
 def _past_registers(events: Iterable[Event]) -> Amount:
     """An element is loaded once, outside the inner loops that do not move it or are unrolled."""
-    total, seen = Amount(), set()
+    amounts, seen = [], set()
     for event in events:
         place, array = event.place, event.array
         if array is None or array.declared_inside or not place.is_certain:
@@ -137,8 +143,8 @@ def _past_registers(events: Iterable[Event]) -> Amount:
         if (identity := (place, array, event.subscripts, event.writes)) not in seen:
             seen.add(identity)
             kept = tuple(key for key in place.counters if key not in hidden)
-            total += _points(kept, frozenset([(place.conditions, hidden)])) * array.type.size
-    return total
+            amounts.append(_points(kept, frozenset([(place.conditions, hidden)])) * array.type.size)
+    return Amount.sum(amounts)
 
 
 def _array(events: Sequence[Event]) -> ArrayCounts:

@@ -47,10 +47,12 @@ def roofline_drawing(report: MachineReport, points: Sequence[Point], cores: int)
         )
 
     _draw_axes(chart, drawing)
-    for roof in chart.roofs:
+    for number, roof in enumerate(chart.roofs):
         start, ridge = (at(*end) for end in chart.slope(roof))
         drawing.strokes.append(Stroke("roof", start, ridge))
-        drawing.labels.append(Label(roof.name, (start[0] + 6, min(start[1] + 10, _BOTTOM - 4))))
+        along = 0.2 + 0.15 * (number % 2)  # Staggered, since two roofs may nearly coincide.
+        x, y = (round(low + along * (high - low)) for low, high in zip(start, ridge, strict=True))
+        drawing.labels.append(Label(roof.name, (x, y + 4), "middle"))
     lowest = 0.0
     for number, ceiling in enumerate(chart.ceilings):
         start = at(chart.start(ceiling), ceiling.rate)

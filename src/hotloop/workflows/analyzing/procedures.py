@@ -12,13 +12,16 @@ from hotloop.ir.procedure import Procedure
 from hotloop.ir.source import SourceFile
 from hotloop.workflows.common.sources import Sources
 
+_MOST_BYTES = 80_000
+
 
 class Procedures:
     def __init__(self, sources: Sources, functions: Sequence[FunctionOutline]) -> None:
         """Callers are looked for among the `functions`."""
         self._sources, self._functions = sources, functions
         self._known: dict[FunctionOutline, Procedure] = {}
-        self._inliner = Inliner(self.named)
+        self._read: dict[FunctionOutline, int] = {}
+        self._inliner = Inliner(self._to_follow)
 
     def of(self, function: FunctionOutline) -> Procedure:
         if function not in self._known:
@@ -40,7 +43,18 @@ class Procedures:
         return self._inliner.inlined(nest, self.of(function))
 
     def whole(self, function: FunctionOutline) -> Nest | None:
-        return self._inliner.body_of(self.of(function))
+        return self._inliner.body_of(self.of(function)) if self._may_read(function) else None
+
+    def _may_read(self, function: FunctionOutline) -> bool:
+        """Whole bodies are slow to read, so those of a large program stay opaque in the end."""
+        size = function.span.end - function.span.start
+        if function not in self._read and sum(self._read.values()) + size <= _MOST_BYTES:
+            self._read[function] = size
+        return function in self._read
+
+    def _to_follow(self, name: str, caller: SourceFile) -> Procedure | None:
+        found = self._outline(name, caller)
+        return self.of(found) if found and self._may_read(found) else None
 
     def callers(self, function: FunctionOutline) -> list[FunctionOutline]:
         name = _short(function.name, function.dialect.is_fortran)
@@ -55,9 +69,12 @@ class Procedures:
         return found
 
     def named(self, name: str, caller: SourceFile) -> Procedure | None:
+        return self.of(found) if (found := self._outline(name, caller)) else None
+
+    def _outline(self, name: str, caller: SourceFile) -> FunctionOutline | None:
         found = self._sources.all_named(name)
         found = [one for one in found if one.file.path == caller.path] or found
-        return self.of(found[0]) if len(found) == 1 else None
+        return found[0] if len(found) == 1 else None
 
 
 def _short(name: str, is_fortran: bool) -> str:

@@ -9,6 +9,7 @@ from hotloop.report.analyze import Quantity
 from hotloop.report.base import Origin
 from hotloop.workflows.analyzing.sizes import Symbols
 
+_USUAL_SIZE = 1000
 _INVERSE: dict[Bound, Bound] = {"upper": "lower", "lower": "upper"}
 
 _formula_text = cache(expressing.formula_text)
@@ -64,6 +65,12 @@ class Quantities:
             bound=bound,
             sources=self._sources(above + below),
         )
+
+    def rough_value(self, amount: Amount) -> float:
+        """To compare loops by, even where their sizes are unset."""
+        growth = expressing.growth(self._local(amount).formula, self._typical)
+        values = dict.fromkeys(growth.keys, _USUAL_SIZE) | self._known
+        return float(growth.substitute(values).constant or 0)
 
     def names(self, amount: Amount) -> set[str]:
         """Those that it depends on."""

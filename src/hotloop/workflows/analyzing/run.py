@@ -30,9 +30,10 @@ class Analysis:
         everything: Sequence[FunctionOutline],
         chosen: Sequence[FunctionOutline],
         settings: Mapping[str, int],
+        in_users_terms: Callable[[str], str],
     ) -> None:
         """Reads and counts the loops of the `chosen` functions, and checks the settings."""
-        self._sources, self._chosen = sources, chosen
+        self._sources, self._chosen, self._in_users_terms = sources, chosen, in_users_terms
         self._procedures = Procedures(sources, everything)
         self._sizes = Sizes(self._procedures, settings)
         self._loops = {
@@ -42,7 +43,7 @@ class Analysis:
         }
         self._subjects = [one for one in self._loops.values() if isinstance(one, Subject)]
         errors = (contained(partial(self._error_in, one), one.span.line) for one in chosen)
-        self.errors = list(dict.fromkeys(one for one in errors if isinstance(one, str)))
+        self.errors = list(dict.fromkeys(in_users_terms(e) for e in errors if isinstance(e, str)))
         if self.errors and not self._subjects:
             raise InputError(f"{self.errors[0]}\nGive the flags that it is built with in --cflags.")
         if self._subjects:
@@ -76,18 +77,26 @@ class Analysis:
                 else subject
             )
             described[subject if isinstance(subject, Subject) else (function, loop)] = LoopAnalysis(
-                file=str(function.file.path),
+                file=self._in_users_terms(str(function.file.path)),
                 line=loop.span.line,
                 last_line=loop.last_line,
                 function=function.name,
                 **(describer.unknown(fields) if isinstance(fields, Refusal) else fields),
             )
-        modelled = {one: result for one, result in moved.items() if isinstance(result, Moved)}
-        if modelled:
-            heaviest = max(modelled, key=lambda one: described[one].weight)
-            rows = contained(partial(describer.scaling, heaviest, modelled[heaviest]), 0)
-            if not isinstance(rows, Refusal):
-                described[heaviest] = described[heaviest].model_copy(update={"scaling": rows})
+        has_times = all(described[one].roofline for one in self._subjects if one.counts.arrays)
+
+        def cost(key: object) -> float:
+            if has_times:
+                return (roofline.seconds or 0) if (roofline := described[key].roofline) else 0
+            rough = contained(lambda: key.rough_cost if isinstance(key, Subject) else 0.0, 0)
+            return 0 if isinstance(rough, Refusal) else rough
+
+        for rank, key in enumerate(sorted(described, key=cost, reverse=True), 1):
+            more: dict[str, object] = {"rank": rank}
+            if rank == 1 and isinstance(key, Subject) and isinstance(first := moved[key], Moved):
+                rows = contained(partial(describer.scaling, key, first), 0)
+                more["scaling"] = [] if isinstance(rows, Refusal) else rows
+            described[key] = described[key].model_copy(update=more)
         return list(described.values())
 
     def _movements(
@@ -119,7 +128,7 @@ class Analysis:
         nest = with_steps(nest, self._sizes.of(nest, function))
         subject = Subject(function, nest, count_nest(nest, by_array=False), self._sizes)
         return FunctionAnalysis(
-            file=str(function.file.path),
+            file=self._in_users_terms(str(function.file.path)),
             line=function.span.line,
             function=function.name,
             **costs(subject, subject.counts.flops, subject.counts.bytes),

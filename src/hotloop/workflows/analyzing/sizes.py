@@ -179,4 +179,5 @@ class Sizes:
 
 
 def _squeezed(text: str) -> str:
-    return re.sub(r"\s+", "", text)
+    """C++ reaches one member through `this`, a pointer or a reference."""
+    return re.sub(r"\s+", "", text).removeprefix("this->").replace("->", ".")

@@ -33,6 +33,10 @@ class Subject:
         return Quantities(self.symbols, self.amounts)
 
     @property
+    def rough_cost(self) -> float:
+        return sum(map(self.quantities.rough_value, (self.counts.flops, self.counts.bytes)))
+
+    @property
     def with_values(self) -> Nest:
         """For the cache model, which takes several nests whose keys may clash."""
         values = self.symbols.values
