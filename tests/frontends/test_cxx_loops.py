@@ -169,6 +169,18 @@ void use(S<float> s) { kernel(s); }"""
     assert "template" in Snippet(tmp_path, code).model.reason
 
 
+def test_a_member_that_a_derived_class_hides_keeps_its_scope(tmp_path):
+    before = "struct A { int k; }; struct B : A { int k; } b;"
+    view = loop(tmp_path, "a[i + b.A::k] = a[i + b.k];", before)
+    assert view.elements == ["a[b.A::k+i]", "a[b.k+i]"]
+
+
+def test_a_lambda_is_no_accessor_among_the_copies_of_another(tmp_path):
+    start = "int k = 0; auto at = [&](int i) { return i + k; }; auto later = [=] {"
+    view = loop(tmp_path, "a[at(i)] = k; };", start=start)
+    assert "calls a lambda that is more than an accessor" in view.reasons
+
+
 def test_casts_constants_and_maths(tmp_path):
     before = """#include <cmath>
 typedef double Real_t;

@@ -144,6 +144,11 @@ BODIES = {
     "the first row's length": "for (std::size_t k = 0; k < b.size(); k++)\n"
     " for (std::size_t j = 0; j < b[0].size(); j++)\n"
     " for (int i = 0; i < n; i++) a[i][j] += b[k][j];",
+    "constant sizes": "constexpr int dim = 2;\n"
+    " for (int j = 0; j < m; j++) for (int i = 0; i < n; i++) {\n"
+    " double t[dim], u[2 * dim]; std::array<double, dim> w;\n"
+    " for (int d = 0; d < dim; d++) t[d] = b[i][j], u[d] = d, w[d] = i;\n"
+    " a[i][j] = t[1] + u[1] + w[0]; }",
     "a swap": "for (int j = 0; j < m; j++) for (int i = 0; i < n / 2; i++) {\n"
     " double t = std::clamp(b[i][j], 0.0, std::numeric_limits<double>::max());\n"
     " std::swap(a[i][j], t); a[i][j] += t; }",

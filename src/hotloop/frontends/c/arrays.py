@@ -152,7 +152,7 @@ class Arrays:
             steps = tuple(replace(s, terms=()) if isinstance(s, Element) else s for s in path.steps)
             plain = replace(path, steps=steps)
             first, sources = symbols.base(plain, elements[0] + 1)
-            storage = Storage.OWN if first.storage is Storage.PRIVATE else first.storage
+            storage: Storage = Storage.OWN if first.storage is Storage.PRIVATE else first.storage
             is_table = bool(loads) and loads[-1] > elements[0]
             family = "" if is_table else symbols.base(plain, len(steps))[0].family
             rows = [path.steps[at - 1] for at in loads if at > elements[0]]
@@ -199,7 +199,7 @@ class Arrays:
             if variable not in roles.inside:
                 scalar = symbols.scalar(Path(variable, (), variable.type, size), size.value)
                 return Index.of(scalar.key)
-        is_own = bool(container.container) and path.root in roles.inside
+        is_own = roles.usage.unit.is_cxx and path.root in roles.inside
         if container.count and (text is None or (is_own and not self._has_macro(path.root))):
             return Index.of(container.count)
         if path.root in roles.inside or text is None:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from hotloop.ir.source import SourceFile, Span
@@ -65,7 +66,9 @@ def outermost(words: Sequence[str], start: int, stop: int) -> Iterator[int]:
 class FileText:
     def __init__(self, file: SourceFile, skipped: Sequence[tuple[int, int]]) -> None:
         self.file = file
-        self.skipped = skipped
+        self.skipped = sorted(skipped)
+        self._skipped_starts = [start for start, _ in self.skipped]
+        self._skipped_ends = list(accumulate((end for _, end in self.skipped), max))
         self.start = len(BYTE_ORDER_MARK) if file.data.startswith(BYTE_ORDER_MARK) else 0
         self.tokens = lex(file.data, self.start)
         self._starts = [token.start for token in self.tokens]
@@ -84,7 +87,8 @@ class FileText:
         return self.tokens[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
 
     def is_skipped(self, token: Token) -> bool:
-        return any(start <= token.start < end for start, end in self.skipped)
+        last = bisect_right(self._skipped_starts, token.start) - 1
+        return last >= 0 and token.start < self._skipped_ends[last]
 
     def is_code(self, token: Token) -> bool:
         return token.kind not in ("comment", "directive") and not self.is_skipped(token)

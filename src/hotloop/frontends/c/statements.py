@@ -289,7 +289,12 @@ class Statements:
             type_ = type_.element
         if not type_.is_arithmetic:
             raise UnreadableError(f"declares `{name}` with the type `{type_.written}`")
-        if any(next(size.names(), None) for size in node.children if size is not node.initializer):
+        sizes = (size for size in node.children if size is not node.initializer)
+        mentioned = (one.declared for size in sizes for one in size.names())
+        if any(
+            self._roles.changes(one) or not (one.type.const and node.is_lowered)
+            for one in mentioned
+        ):
             raise UnreadableError(f"declares `{name}` with a type that mentions a variable")
         return self._arrays.access(node).variable
 

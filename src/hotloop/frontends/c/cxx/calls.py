@@ -38,7 +38,7 @@ class Calls:
         self.containers = Containers()
         self._unit = unit
         self.accessors: dict[Declared, Accessor | None] = {}
-        self.lambdas: dict[Declared, Declared] = {}
+        self.lambdas: dict[Declared, Syntax] = {}
         """By its operator, the local that holds a lambda."""
 
     def accessor(self, callee: Declared) -> Accessor | None:
@@ -73,7 +73,9 @@ class Calls:
                 arguments[at] = nodes.bound(arguments[at], type_)
         if callee in self.lambdas:
             # Passed on, it would be called where its names mean something else.
-            is_home = holder is not None and holder.variable is self.lambdas[callee]
+            local = self.lambdas[callee]
+            is_home = holder is not None and holder.variable is local.declared
+            is_home &= lambda_around(call) is lambda_around(local.written or local)
             found = self._user_call(call, callee, arguments, read_type(target.result_type))
             if is_home and found.kind == "paren":
                 return found
@@ -110,6 +112,10 @@ class Calls:
                 call, "implicit", call.type, self.containers.length(arguments[0], callee)
             )
         return standard.on_numbers(call, callee, [holder, *arguments] if holder else arguments)
+
+
+def lambda_around(written: Syntax) -> Syntax | None:
+    return next((above for above in written.ancestors() if above.kind == "lambda"), None)
 
 
 def _in_place_of(call: Syntax, value: Syntax) -> Syntax:

@@ -13,7 +13,7 @@ from clang.cindex import Cursor
 from hotloop.frontends.c.ctype import CType, read_type
 from hotloop.frontends.c.cxx import lambdas, nodes, scopes
 from hotloop.frontends.c.cxx.accessors import read_lambda
-from hotloop.frontends.c.cxx.calls import Calls, called
+from hotloop.frontends.c.cxx.calls import Calls, called, lambda_around
 from hotloop.frontends.c.cxx.nodes import Implied
 from hotloop.frontends.c.cxx.ranges import lower_range
 from hotloop.frontends.c.lexer import closing, outermost
@@ -115,7 +115,7 @@ class _Function:
 
     def _result(self, statement: Syntax) -> CType | None:
         """The type that a `return` gives."""
-        lambda_ = next((above for above in statement.ancestors() if above.kind == "lambda"), None)
+        lambda_ = lambda_around(statement)
         function = _operator_of(lambda_) if lambda_ else self._written.cursor
         return None if function is None else read_type(function.result_type)
 
@@ -136,7 +136,7 @@ class _Function:
         if operator is not None and lambdas.sees_the_variables(self._unit, self._written, written):
             accessor = read_lambda(self._unit, value)
             self._calls.accessors[self._unit.tree.declared(operator)] = accessor
-            self._calls.lambdas[self._unit.tree.declared(operator)] = variable.declared
+            self._calls.lambdas[self._unit.tree.declared(operator)] = variable
 
     def _name(self, node: Syntax, children: list[Syntax]) -> Syntax:
         if children and not node.cursor.spelling:  # A template's parameter.

@@ -42,6 +42,14 @@ class View:
     is_checked: bool
     """Whether it may only be called for elements that exist, each under its own subscripts."""
 
+    def starts_with(self, step: Member | Element) -> bool:
+        first = self.steps[0]
+        return (
+            isinstance(first, Member)
+            and isinstance(step, Member)
+            and first.field.usr == step.field.usr
+        )
+
     def leads_along(self, steps: Sequence[Member | Element]) -> bool:
         return len(steps) >= len(self.steps) and all(
             isinstance(theirs, Member) and own.field.usr == theirs.field.usr

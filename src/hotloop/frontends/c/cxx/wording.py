@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from clang.cindex import Cursor
+from clang.cindex import Cursor, Type
 
 from hotloop.frontends.c.ctype import SMART_POINTERS, CType
 from hotloop.frontends.c.cxx import scopes
@@ -73,7 +73,9 @@ class Wording:
         if holder is None or is_checked or has_offsets:
             return None
         wanted = Polynomial.of(self.identity(path, position + 1, {}))
-        for view, text in self._callable(holder.text, path, position, may_cast=True):
+        for view, text in self._callable(
+            holder.text, path, position, may_cast=True, any_field=True
+        ):
             formula = Formula(view, lambda read: self._name(read, path, position))
             found = formula.strides(len(view.steps) - 1) if view.gives != "value" else None
             mark = "&" * (view.gives == "reference")
@@ -119,7 +121,7 @@ class Wording:
                     yield Words(call, view.gives != "value", label), end
 
     def _callable(
-        self, holder: str, path: Path, position: int, *, may_cast: bool
+        self, holder: str, path: Path, position: int, *, may_cast: bool, any_field: bool = False
     ) -> Iterator[tuple[View, str]]:
         """A constant object gives no address if its accessor returns a copy. A cast to the
         other overload does, and is harmless, since nothing is written through it."""
@@ -127,6 +129,8 @@ class Wording:
         if record.canonical not in self._views:
             self._views[record.canonical] = views_of(self._usage.unit, record)
         views = self._views[record.canonical]
+        if not any_field:
+            views = [view for view in views if view.starts_with(path.steps[position])]
         direct = [
             v for v in views if v.is_const == is_const or (v.is_const and not v.is_overloaded)
         ]
@@ -202,16 +206,24 @@ class Wording:
         return any(cursors.identity(scope) == cursors.identity(record) for scope in around)
 
     def _is_accessible(self, field: Declared, path: Path, position: int) -> bool:
-        if not self._usage.unit.is_cxx or field.is_implied or field in self._written_fields:
+        if not self._usage.unit.is_cxx or field.is_implied:
             return True
         owner = field.cursor.semantic_parent
         while owner.is_anonymous_record_decl():
             owner = owner.semantic_parent
         holder = _holder(path, position)[0].clang
-        # In a derived class, the name may mean another member.
         if holder and holder.get_canonical().get_declaration().get_usr() != owner.get_usr():
-            return False
-        return self._is_inside(owner) or field.cursor.access_specifier not in scopes.HIDDEN
+            # In a derived class, the name may mean another member.
+            return field in self._written_fields and _count_named(holder, field.name) == 1
+        is_public = field.cursor.access_specifier not in scopes.HIDDEN
+        return is_public or field in self._written_fields or self._is_inside(owner)
+
+
+def _count_named(record: Type, name: str) -> int:
+    """The fields of that name in a class and its bases."""
+    record = record.get_canonical()
+    own = sum(field.spelling == name for field in record.get_fields())
+    return own + sum(_count_named(base.type, name) for base in record.get_bases())
 
 
 def _holder(path: Path, position: int) -> tuple[CType, bool]:
