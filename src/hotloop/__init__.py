@@ -7,23 +7,29 @@ from hotloop.errors import HotloopError, InputError, ProgramError
 from hotloop.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from hotloop.advice.plugins import Transformer
     from hotloop.report import (
         AnalyzeReport,
+        ComparisonReport,
         DoctorReport,
         LoopReport,
         MachineReport,
         OptimizeReport,
         ProfileReport,
+        RulesReport,
         Speedup,
     )
     from hotloop.workflows.analyze import analyze
+    from hotloop.workflows.compare import compare
     from hotloop.workflows.doctor import doctor
     from hotloop.workflows.machine import describe_machine
     from hotloop.workflows.optimize import optimize
     from hotloop.workflows.profile import profile
+    from hotloop.workflows.rules import rules
 
 __all__ = [
     "AnalyzeReport",
+    "ComparisonReport",
     "DoctorReport",
     "HotloopError",
     "InputError",
@@ -32,28 +38,37 @@ __all__ = [
     "OptimizeReport",
     "ProfileReport",
     "ProgramError",
+    "RulesReport",
     "Speedup",
+    "Transformer",
     "analyze",
+    "compare",
     "describe_machine",
     "doctor",
     "optimize",
     "profile",
+    "rules",
 ]
 
 # Imported on first use, so that `hotloop --help` does not wait for libclang and isl.
 _HOMES = {
     "AnalyzeReport": "hotloop.report",
+    "ComparisonReport": "hotloop.report",
     "DoctorReport": "hotloop.report",
     "LoopReport": "hotloop.report",
     "MachineReport": "hotloop.report",
     "OptimizeReport": "hotloop.report",
     "ProfileReport": "hotloop.report",
+    "RulesReport": "hotloop.report",
     "Speedup": "hotloop.report",
+    "Transformer": "hotloop.advice.plugins",
     "analyze": "hotloop.workflows.analyze",
+    "compare": "hotloop.workflows.compare",
     "describe_machine": "hotloop.workflows.machine",
     "doctor": "hotloop.workflows.doctor",
     "optimize": "hotloop.workflows.optimize",
     "profile": "hotloop.workflows.profile",
+    "rules": "hotloop.workflows.rules",
 }
 
 

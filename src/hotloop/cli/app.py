@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 
 from hotloop.cli.analyze import analyze
+from hotloop.cli.compare import compare
 from hotloop.cli.doctor import doctor
 from hotloop.cli.machine import machine
 from hotloop.cli.optimize import optimize
 from hotloop.cli.profile import profile
 from hotloop.cli.target import TargetCommand
+from hotloop.cli.rules import rules
 from hotloop.version import __version__
 
 app = typer.Typer(
@@ -24,8 +26,10 @@ app = typer.Typer(
 )
 app.command(cls=TargetCommand, short_help="Write a patch that makes a program faster.")(optimize)
 app.command(cls=TargetCommand, short_help="Say why a program is slow, and what to do.")(profile)
+app.command(short_help="Fail if one profile is slower than another.")(compare)
 app.command(short_help="Show work, traffic and cache misses without a run.")(analyze)
 app.command(short_help="Measure this machine and draw its roofline.")(machine)
+app.command(short_help="List, add and test the rules that give advice.")(rules)
 app.command(short_help="Say which tools were found, and how to get the rest.")(doctor)
 
 

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from hotloop.cli.exits import exit_on_error
-from hotloop.cli.options import Debug, Json
+from hotloop.cli.options import Debug, Json, Metrics, Plugins
 from hotloop.cli.target import Build, Cflags, Files, InputFile, Out, Run, Timeout, read_input
 
 
@@ -30,6 +30,13 @@ def profile(
     machine: Annotated[
         str | None, Option(metavar="FILE", help="A saved machine, in place of this one's.")
     ] = None,
+    metrics: Metrics = None,
+    plugins: Plugins = None,
+    counters: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Also assess this output of perf stat; needs no program."),
+    ] = None,
+    in_full: Annotated[bool, Option("--all", help="Show all hot code and all advice.")] = False,
     timeout: Timeout = 300,
     input_file: InputFile = None,
     out: Out = "hotloop-out",
@@ -45,6 +52,7 @@ def profile(
     Examples:
       hotloop profile --build "make" --run "./app -s 40"
       hotloop profile heat.c -- 2000
+      hotloop profile --counters perf.txt --machine cluster.json
     """
     with exit_on_error(debug):
         from rich.console import Console
@@ -66,6 +74,9 @@ def profile(
                 threads=threads,
                 threshold=threshold / 100,
                 machine=machine,
+                counters=counters,
+                metrics=metrics or [],
+                plugins=plugins or [],
                 timeout=timeout,
                 stdin=stdin,
                 out=out,
@@ -74,4 +85,4 @@ def profile(
         if as_json:
             print(to_json(report), end="")
         else:
-            print_profile(report, Console(), page=Path(out, "report.html"))
+            print_profile(report, Console(), page=Path(out, "report.html"), in_full=in_full)

@@ -154,7 +154,7 @@ def _place_at(line: int, function: FunctionOutline) -> _Place:
 
 
 def _is_named(function: FunctionOutline, frame: Frame) -> bool:
-    own, seen = _bare(function.name), _bare(frame.function)
+    own, seen = bare_name(function.name), bare_name(frame.function)
     if not function.dialect.is_fortran:
         return own == seen
     if seen == "MAIN__":
@@ -163,7 +163,7 @@ def _is_named(function: FunctionOutline, frame: Frame) -> bool:
 
 
 @functools.cache
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
     """`double ns::Grid<int>::at(int) const [clone .isra.0]` is `at`."""
     while (shorter := _BRACKETS.sub("", name)) != name:
         name = shorter

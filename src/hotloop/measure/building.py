@@ -23,7 +23,7 @@ from hotloop.measure.scratch import Scratch
 from hotloop.toolchain.compiler import Compiler
 from hotloop.toolchain.elf import code_digest
 from hotloop.toolchain.flags import Flag, flag_words
-from hotloop.toolchain.process import Stop, run_process
+from hotloop.toolchain.process import Finished, Stop, run_process
 
 BUILD_TIMEOUT_S = 600
 # Older versions of addr2line misread clang's DWARF 5.
@@ -118,6 +118,29 @@ class Builder:
         main, *images = (variant.made[link] for link in self._plan.links)
         digest = _hash([self._digest(variant.made[unit]) for unit in self._plan.units])
         return Executable(main, digest, dict(edits), tuple(flags), tuple(support), tuple(images))
+
+    def includes(self, unit: Unit, name: Path) -> bool:
+        return name in self._included(unit).files
+
+    def diagnostics(self, asked: Mapping[Unit, Sequence[str]]) -> dict[Unit, str]:
+        """What the compiler prints for each unit with those flags. The objects are not kept."""
+        variant = _Variant({}, (), (), strict=False)
+
+        def compile_aloud(unit: Unit) -> str:
+            step = self._compile(unit, variant)
+            output = self._folder / str(next(self._numbers)) / step.name
+            output.parent.mkdir()
+            command = [*step.command(output), "-g0", *asked[unit]]
+            return self._start(step, command, variant.cancel).stderr.decode(errors="replace")
+
+        self._perform(variant)  # For the modules. The first build has made them all.
+        variant.cancel.clear()
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            try:
+                return dict(zip(asked, pool.map(compile_aloud, asked), strict=True))
+            finally:
+                variant.cancel.set()
+                self._scratch.undo_run()
 
     def amend(self, contents: Mapping[Path, bytes]) -> None:
         for path, data in contents.items():
@@ -283,16 +306,21 @@ class Builder:
             link.environment,
         )
 
-    def _run(self, step: _Step, cancel: threading.Event) -> Path:
-        output = self._folder / str(next(self._numbers)) / step.name
-        output.parent.mkdir()
-        result = run_process(
-            step.command(output),
+    def _start(
+        self, step: _Step, command: Sequence[str | Path], cancel: threading.Event
+    ) -> Finished:
+        return run_process(
+            command,
             cwd=step.folder,
             environment={**step.environment, "TMPDIR": str(self._folder), "PWD": str(step.folder)},
             timeout_s=BUILD_TIMEOUT_S,
             cancel=cancel,
         )
+
+    def _run(self, step: _Step, cancel: threading.Event) -> Path:
+        output = self._folder / str(next(self._numbers)) / step.name
+        output.parent.mkdir()
+        result = self._start(step, step.command(output), cancel)
         if result.stopped is Stop.TIMEOUT:
             raise BuildError(f"{step.failure} within {BUILD_TIMEOUT_S} s", "")
         if not result.succeeded or not output.exists():

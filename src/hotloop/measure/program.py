@@ -228,6 +228,18 @@ class Program:
         """The sources, and the project's files that they may include."""
         return sorted(self._builder.named)
 
+    def compilation_of(self, path: Path) -> Compilation | None:
+        """The first that compiles or includes the file."""
+        name, units = self.mirror.name_of(path), self._builder.units
+        found = (at for at, unit in enumerate(units) if self._builder.includes(unit, name))
+        return next((self.compilations[at] for at in found), None)
+
+    def diagnostics(self, asked: Mapping[Compilation, Sequence[str]]) -> dict[Compilation, str]:
+        """What each compiler prints when it is given those flags as well."""
+        units = dict(zip(self.compilations, self._builder.units, strict=True))
+        said = self._builder.diagnostics({units[one]: flags for one, flags in asked.items()})
+        return {one: said[units[one]] for one in asked}
+
     def amend(self, contents: Mapping[Path, bytes]) -> None:
         """From now on these stand in for the user's files, for readers and for builds."""
         self._builder.amend(contents)

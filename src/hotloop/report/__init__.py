@@ -2,6 +2,7 @@
 
 from hotloop.report.analyze import AnalyzeReport
 from hotloop.report.base import FORMAT_VERSION, Origin, Report
+from hotloop.report.comparison import ComparisonReport
 from hotloop.report.doctor import DoctorReport, ToolReport
 from hotloop.report.machine import MachineReport
 from hotloop.report.mpi import MpiCallReport, MpiReport, RankReport
@@ -19,6 +20,7 @@ from hotloop.report.optimize import (
     Target,
 )
 from hotloop.report.profile import ProfileReport
+from hotloop.report.rules import RulesReport
 from hotloop.report.storage import load, save, to_json, write_atomically
 
 __all__ = [
@@ -27,6 +29,7 @@ __all__ = [
     "AnalyzeReport",
     "CandidateReport",
     "CheckReport",
+    "ComparisonReport",
     "DoctorReport",
     "LoopReport",
     "LoopStatus",
@@ -41,6 +44,7 @@ __all__ = [
     "RankReport",
     "Report",
     "RewriteReport",
+    "RulesReport",
     "Speedup",
     "Target",
     "ToolReport",

@@ -10,17 +10,21 @@ from pydantic import ValidationError
 from hotloop.errors import InputError
 from hotloop.report.analyze import AnalyzeReport
 from hotloop.report.base import FORMAT_VERSION, Report
+from hotloop.report.comparison import ComparisonReport
 from hotloop.report.doctor import DoctorReport
 from hotloop.report.machine import MachineReport
 from hotloop.report.optimize import OptimizeReport
 from hotloop.report.profile import ProfileReport
+from hotloop.report.rules import RulesReport
 
 _BY_COMMAND: dict[str, type[Report]] = {
     "analyze": AnalyzeReport,
+    "compare": ComparisonReport,
     "doctor": DoctorReport,
     "machine": MachineReport,
     "optimize": OptimizeReport,
     "profile": ProfileReport,
+    "rules": RulesReport,
 }
 
 

@@ -6,11 +6,21 @@ from pathlib import Path
 from hotloop import report
 from hotloop.errors import InputError
 from hotloop.machine.host import describe_host
+from hotloop.measure.perf_stat import read_perf_stat
 from hotloop.measure.program import Program
-from hotloop.report import ProfileReport
+from hotloop.render.profile_page import render_profile
+from hotloop.render.sarif import render_sarif
+from hotloop.report import MachineReport, ProfileReport
 from hotloop.workflows.common import request
 from hotloop.workflows.machine import machine_for
+from hotloop.workflows.profiling.imported import counted_runs
+from hotloop.workflows.profiling.recommending import Counsel
 from hotloop.workflows.profiling.run import run_profile
+
+_OTHER_MACHINE = (
+    "The counts of perf stat are weighed with this machine's latencies. If they come from another, "
+    "run `hotloop machine --out FILE` there, and give --machine FILE."
+)
 
 
 def profile(
@@ -24,6 +34,9 @@ def profile(
     threads: int | None = None,
     threshold: float = 0.01,
     machine: str | Path | None = None,
+    counters: str | Path | None = None,
+    metrics: Sequence[str | Path] = (),
+    plugins: Sequence[str] = (),
     timeout: float = 300,
     stdin: bytes = b"",
     out: str | Path = "hotloop-out",
@@ -35,17 +48,33 @@ def profile(
     share from 0 to 1. Raises `InputError` for a wrong call, and `ProgramError` if the program does
     not build or fails.
     """
-    target = request.make_target(files, arguments, cflags, stdin, timeout, build, run)
+    target = None
+    if files or arguments or counters is None or (build, run, cflags, function) != (None,) * 4:
+        target = request.make_target(files, arguments, cflags, stdin, timeout, build, run)
     request.check_threads(threads)
     request.check_output_folder(Path(out))
     if not 0 <= threshold <= 1:
         raise InputError(f"--threshold takes a share from 0% to 100%, not {100 * threshold:g}%")
+    counsel = Counsel.load(metrics, plugins)
     progress = progress or (lambda _: None)
-    if target.build is not None:
-        progress("Learning how the program is built")
-    with Program(target) as program:
-        known = machine_for(None if machine is None else Path(machine), progress)
-        asked = request.describe_target(program, describe_host(), cflags, function, threads)
-        result = run_profile(program, known, asked, threshold, progress)
+    runs = [] if counters is None else read_perf_stat(Path(counters))
+    named = None if machine is None else machine_for(Path(machine))
+    if target is None:
+        known = named or machine_for(None, progress)
+        result = ProfileReport(machine=MachineReport.of(known))
+    else:
+        if target.build is not None:
+            progress("Learning how the program is built")
+        with Program(target) as program:
+            known = named or machine_for(None, progress)
+            asked = request.describe_target(program, describe_host(), cflags, function, threads)
+            result = run_profile(program, known, asked, threshold, counsel, progress)
+    if runs:
+        notes = [*result.notes, *[_OTHER_MACHINE] * (named is None)]
+        result = result.model_copy(
+            update={"counted_runs": counted_runs(runs, known), "notes": notes}
+        )
     report.save(result, Path(out, "report.json"))
+    report.write_atomically(Path(out, "report.html"), render_profile(result).encode())
+    report.write_atomically(Path(out, "report.sarif"), render_sarif(result).encode())
     return result

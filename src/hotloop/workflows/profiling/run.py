@@ -1,17 +1,20 @@
 """The steps from a built program to its assessment and the advice."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 
 from hotloop import report
 from hotloop.machine.model import Machine
-from hotloop.measure.attribution import attribute
+from hotloop.measure.attribution import Places, attribute
+from hotloop.measure.counters import HARDWARE_EVENTS
 from hotloop.measure.program import Program
 from hotloop.measure.sampling import sample
-from hotloop.report.profile import ProfileReport, Recommendation
+from hotloop.report.profile import ProfileReport
 from hotloop.workflows.common.sources import Sources
+from hotloop.workflows.profiling.assessment import assess
 from hotloop.workflows.profiling.hot_code import find_hot_code
+from hotloop.workflows.profiling.recommending import Counsel, recommend
 from hotloop.workflows.profiling.reporting import profile_report
-from hotloop.workflows.profiling.study import HotCode, Study
+from hotloop.workflows.profiling.study import Study
 
 _LEAST_FILE_SHARE = 0.001
 
@@ -21,6 +24,7 @@ def run_profile(
     machine: Machine,
     asked: report.Target,
     threshold: float,
+    counsel: Counsel,
     progress: Callable[[str], None],
 ) -> ProfileReport:
     progress("Building the program")
@@ -29,20 +33,23 @@ def run_profile(
     focus = None if asked.function is None else sources.named(asked.function)
 
     progress("Finding the hot code")
-    profile = sample(program, executable, {"OMP_NUM_THREADS": str(asked.threads)})
+    environment = {"OMP_NUM_THREADS": str(asked.threads)}
+    profile = sample(program, executable, environment, HARDWARE_EVENTS, settles_clock=False)
     sampled = sources.functions_in(
         path for path, share in profile.files().items() if share >= _LEAST_FILE_SHARE
     )
     functions = sources.reached_from(focus) if focus else sampled
-    shares = attribute(profile, list(dict.fromkeys([*sampled, *functions])))
+    known = list(dict.fromkeys([*sampled, *functions]))
+    shares = attribute(profile, known)
     study = Study(program, executable, asked, machine, sources, profile, shares, progress)
     least = threshold * (shares.function_share(focus) if focus else 1)
     hot = find_hot_code(study, functions, least)
 
     # TRACE: add each variable's rows to `code.metrics` here.
 
-    # ASSESS: the assessment's rows.
+    places = Places(profile.mirror, known)
+    assess(study, places, hot)
 
-    # RULES: the recommendations, best first.
-    advice: Mapping[HotCode, Sequence[Recommendation]] = {}
+    progress("Looking for what to change")
+    advice = recommend(study, places, hot, counsel)
     return profile_report(study, hot, advice, threshold)

@@ -1,0 +1,1 @@
+"""The metrics that come from the source, the build and other metrics."""
