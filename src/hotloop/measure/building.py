@@ -29,6 +29,8 @@ BUILD_TIMEOUT_S = 600
 # Older versions of addr2line misread clang's DWARF 5.
 _DEBUG_FLAGS = ("-g", "-gdwarf-4")
 _FORBID_UNDEFINED = ("-Wl,--no-undefined", "-Wl,-z,defs")
+# Our tracer stands in for the sanitizer's library.
+_ONLY_COMPILING = ("-fsanitize=thread",)
 _PRECOMPILED = (".gch", ".pch")
 
 _Node = Unit | Archive | Link | Path
@@ -291,7 +293,7 @@ class Builder:
             ends = [at + 1 for at, item in enumerate(items) if isinstance(item, Unit)]
             items[max(ends, default=0) : max(ends, default=0)] = variant.support
         words: list[str] = []
-        for item in [*items, *added]:
+        for item in [*items, *(flag for flag in added if flag.name not in _ONLY_COMPILING)]:
             if not isinstance(item, Flag):
                 words.append(str(variant.made[item]))
             elif not (item.makes_warnings_fatal or item.name in _FORBID_UNDEFINED):
