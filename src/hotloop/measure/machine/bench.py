@@ -26,7 +26,7 @@ _LINES_SHOWN = 8
 @dataclass(frozen=True)
 class Readings:
     rates: Mapping[str, float]
-    """For each job, its best flops, bytes or steps per second."""
+    """For each job, its flops, bytes or steps per second."""
     running_share: float
     """How much of the time our threads had their cores."""
     tlb_entries: int | None

@@ -31,6 +31,8 @@ class Job:
     """For each thread."""
     stride: int = 0
     slice_us: int = _SHORT_US
+    percentile: int = 100
+    """Of the slices' rates."""
 
 
 def plan_jobs(topology: Topology, memory: int | None, page: int) -> dict[str, Job]:
@@ -95,11 +97,16 @@ def _memory_jobs(topology: Topology, stride: int, share: float) -> Iterator[tupl
     alone = min(max(_LEAST_MEMORY, _BEYOND_CACHES * near_one), share)
     if together >= max(2 * near_all, _LEAST_MEMORY // 2):
         each = _whole(together / cores)
-        yield f"all {MEMORY}", Job("load", cores, each, slice_us=_MEMORY_US)
-        yield "triad", Job("triad", cores, each, slice_us=_MEMORY_US)
+        yield f"all {MEMORY}", _sustained("load", cores, each)
+        yield "triad", _sustained("triad", cores, each)
     if alone >= max(2 * near_one, _LEAST_MEMORY // 4):
-        yield f"one {MEMORY}", Job("load", 1, _whole(alone), slice_us=_MEMORY_US)
+        yield f"one {MEMORY}", _sustained("load", 1, _whole(alone))
         yield f"latency {MEMORY}", Job("chase", 1, _whole(alone), stride, _CACHE_US)
+
+
+def _sustained(kernel: str, threads: int, size: int) -> Job:
+    """Memory is shared with other tenants, and no program lives in its best five milliseconds."""
+    return Job(kernel, threads, size, slice_us=_MEMORY_US, percentile=50)
 
 
 def _whole(size: float) -> int:

@@ -1,9 +1,10 @@
 /* Times kernels:  bench SECONDS CPU... < JOBS
  *
- * A job is a line "KERNEL THREADS BYTES STRIDE SLICE_MICROSECONDS", with BYTES for each thread.
+ * A job is a line "KERNEL THREADS BYTES STRIDE SLICE_MICROSECONDS PERCENTILE", with BYTES for each
+ * thread.
  * The jobs take turns until SECONDS are over, so that a noisy spell cannot spoil all the slices
- * of one job. The output is the best rate per second of each job; then the share of the time that
- * our threads really ran; then the entries and the ways of the TLB. */
+ * of one job. The output is that percentile of the rates per second of each job; then the share of
+ * the time that our threads really ran; then the entries and the ways of the TLB. */
 #define _GNU_SOURCE
 #include "bench.h"
 
@@ -18,14 +19,15 @@
 #include <unistd.h>
 
 /* The first slices of a turn only bring the caches and the clock rate into their steady state. */
-enum { SLICES = 16, WARMING_SLICES = 4, MOST_JOBS = 64, STACK_BYTES = 256 << 10 };
+enum { SLICES = 16, WARMING_SLICES = 4, MOST_JOBS = 64, MOST_RATES = 4096, STACK_BYTES = 256 << 10 };
 enum { HUGE_PAGE = 2 << 20, SHUFFLED_BYTES = 4 << 20, LINE = 64 };
 
 struct job {
     const struct kernel *kernel;
     int threads;
     size_t bytes, stride;
-    double slice_s, best;
+    double slice_s, rates[MOST_RATES];
+    int percentile, rate_count;
     struct place *places;
 };
 
@@ -183,16 +185,25 @@ static void take_turn(struct job *job) {
                 end = workers[t].slices[slice].end;
             done += workers[t].slices[slice].done;
         }
-        if (done / (end - start) > job->best)
-            job->best = done / (end - start);
+        if (job->rate_count < MOST_RATES)
+            job->rates[job->rate_count++] = done / (end - start);
     }
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double rate_of(struct job *job) {
+    qsort(job->rates, job->rate_count, sizeof *job->rates, ascending);
+    return job->rates[(job->rate_count - 1) * job->percentile / 100];
 }
 
 static int read_job(struct job *job, int cpus) {
     char name[32];
     double microseconds;
-    if (scanf("%31s %d %zu %zu %lf", name, &job->threads, &job->bytes, &job->stride,
-              &microseconds) != 5)
+    if (scanf("%31s %d %zu %zu %lf %d", name, &job->threads, &job->bytes, &job->stride,
+              &microseconds, &job->percentile) != 6)
         return 0;
     for (job->kernel = kernels; job->kernel->name && strcmp(job->kernel->name, name);)
         job->kernel++;
@@ -226,7 +237,7 @@ int main(int argc, char **argv) {
     double ran_s = 0, lasted_s = 0;
     unsigned entries, ways;
     for (int j = 0; j < count; j++)
-        printf("%.6e\n", jobs[j].best);
+        printf("%.6e\n", rate_of(&jobs[j]));
     for (int t = 0; t < cpus; t++)
         ran_s += workers[t].ran_s, lasted_s += workers[t].lasted_s;
     ask_tlb(&entries, &ways);
