@@ -1,10 +1,11 @@
 """Trials run each variant on the nest's own data, and survive whatever it does."""
 
+import numpy as np
 import pytest
 
 from hotloop.measure.sites import Variant
 from hotloop.measure.survey import Pick, survey
-from hotloop.measure.trials import _affordable, run_trials
+from hotloop.measure.trials import _ARM, _affordable, _best_of, run_trials
 from probe_programs import COMPILERS, DOUBLE, INT, marked_site, open_program
 
 SOURCE = """#include <unistd.h>
@@ -83,3 +84,14 @@ def test_a_tight_budget_goes_to_more_variants_on_fewer_and_earlier_calls():
     assert _affordable([early, heavy, late], 8, 60, 100) == [early, heavy, late]
     assert _affordable([early, heavy, late], 8, 60, 10) == [early, heavy]
     assert _affordable([early, heavy, late], 8, 1, 100) == [heavy]
+
+
+def test_of_several_runs_the_best_time_counts_and_so_does_any_crash():
+    def table(*arms):
+        return np.array([[(outcome, ns, 0, 0, 0) for outcome, ns in arms]], _ARM)
+
+    skipped, timed, slower, crashed = 0, 1, 2, 3
+    first = table((timed, 9), (timed, 5), (slower, 0), (timed, 4), (timed, 3))
+    second = table((timed, 7), (timed, 8), (timed, 6), (crashed, 0), (skipped, 0))
+    expected = table((timed, 7), (timed, 5), (timed, 6), (crashed, 0), (timed, 3))
+    assert (_best_of(first, second) == expected).all()

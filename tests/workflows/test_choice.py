@@ -47,6 +47,11 @@ def test_a_short_patch_need_not_save_as_much():
     assert [choice.contest for choice in choose([short, long], False, 100)] == [short]
 
 
+def test_many_small_savings_add_up():
+    flat = [contest(n, n + 1, 1, 0.5) for n in range(100)]
+    assert len(choose(flat, False, 100)) == 98
+
+
 @pytest.mark.parametrize(("caller_ratio", "caller_wins"), [(0.4, True), (0.6, False)])
 def test_a_loop_and_a_loop_that_it_calls_are_rivals(caller_ratio, caller_wins):
     caller = contest(0, 10, 1, caller_ratio, callees=["helper"])

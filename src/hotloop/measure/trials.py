@@ -5,6 +5,7 @@ probe_trial.c forks the program at the calls that the survey picked. Under MPI o
 the others sleep.
 """
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -28,6 +29,8 @@ _SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 0.004, 0.025
 _FEW_ARMS = 4
 _PROBE_S = 50e-9
 _DONE = 2
+_MOST_RUNS = 3
+_REPEATS_SHARE = 0.7
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OMP_THREAD_LIMIT": "1"}
 # Without it, copies of one short loop differed by 20%, by where each fell in a cache line.
 _EQUAL_FOOTING = "-falign-loops=64"
@@ -52,6 +55,9 @@ class _Code(IntEnum):
     CRASHED = 3
     UNBUILDABLE = 4
 
+
+_PREFERENCE = (0, 2, 1, 3, 4)
+"""By code: which of two runs' outcomes stands."""
 
 _FAILURES: Mapping[_Code, Outcome] = {
     _Code.UNBUILDABLE: "unbuildable",
@@ -106,19 +112,33 @@ def run_trials(
             site: _affordable(survey.of(site).picks, len(variants[site]), seconds[site], latest_s)
             for site in group
         }
-        with temporary_files(program, len(sites)) as files:
-            files.start_run(sum(map(len, picks.values())))
-            for number, site in enumerate(sites):
-                own, count = picks.get(site, ()), len(variants[site]) + 1
-                plan = _plan(survey, site, own, count, seconds[site], to_beat.get(site, 1))
-                if site in alone:
-                    plan["survey_ns"], plan["trust_survey"] = plan["survey_ns"] * threads, False
-                broken = [arm.number for arm in unbuildable if arm.site == site]
-                _write(files, number, site, survey.of(site).rank, plan, count, broken)
-            environment = _ONE_THREAD if group is alone else thread_environment(threads)
-            # The probes cut off each variant themselves: this only ends a program that is lost.
-            _run(program, executable, files, environment, 60 + 20 * (survey.run.wall_s + budget_s))
-            trials |= {site: _read(files, sites.index(site), picks[site]) for site in group}
+        plans = {}
+        for site in sites:
+            own, count = picks.get(site, ()), len(variants[site]) + 1
+            plans[site] = plan = _plan(
+                survey, site, own, count, seconds[site], to_beat.get(site, 1)
+            )
+            if site in alone:
+                plan["survey_ns"], plan["trust_survey"] = plan["survey_ns"] * threads, False
+        environment = _ONE_THREAD if group is alone else thread_environment(threads)
+        # The probes cut off each variant themselves: this only ends a program that is lost.
+        timeout_s = 60 + 20 * (survey.run.wall_s + budget_s)
+        tables: dict[Site, NDArray[Any]] = {}
+        began = time.monotonic()
+        for runs in range(1, _MOST_RUNS + 1):
+            with temporary_files(program, len(sites)) as files:
+                files.start_run(sum(map(len, picks.values())))
+                for number, site in enumerate(sites):
+                    broken = [arm.number for arm in unbuildable if arm.site == site]
+                    count = len(variants[site]) + 1
+                    _write(files, number, site, survey.of(site).rank, plans[site], count, broken)
+                _run(program, executable, files, environment, timeout_s)
+                for site in group:
+                    table = _read(files, sites.index(site))
+                    tables[site] = _best_of(tables.get(site, table), table)
+            if (time.monotonic() - began) * (runs + 1) / runs > _REPEATS_SHARE * budget_s:
+                break
+        trials |= {site: _trials(tables[site], picks[site]) for site in group}
     return trials
 
 
@@ -233,17 +253,29 @@ def _run(
             raise
 
 
-def _read(files: ProbeFiles, number: int, picks: Sequence[Pick]) -> tuple[Trial, ...]:
+def _read(files: ProbeFiles, number: int) -> NDArray[Any]:
+    """A row for each pick, and a column for each arm. A pick that was not reached has no times."""
     plan = files.read(number, "picks", _PICK)
-    table = files.read(number, "arms", _ARM).reshape(len(picks), -1)
+    table = files.read(number, "arms", _ARM).reshape(len(plan), -1).copy()
+    table["ns"][:, 0] = np.where(table["ns"][:, 0] > 0, table["ns"][:, 0], plan["survey_ns"])
     # On fewer threads, or by a clock that is not ours, a program may not reach every pick again.
-    done = plan["progress"] == _DONE
+    table[plan["progress"] != _DONE] = 0
+    return table
+
+
+def _best_of(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    """Noise only ever adds time, and a spell of it outlasts all the turns of one run."""
+    ranks = [np.take(_PREFERENCE, table["outcome"].astype(int)) for table in (first, second)]
+    is_faster = (second["ns"] > 0) & ((first["ns"] == 0) | (second["ns"] < first["ns"]))
+    return np.where((ranks[1] > ranks[0]) | ((ranks[1] == ranks[0]) & is_faster), second, first)
+
+
+def _trials(table: NDArray[Any], picks: Sequence[Pick]) -> tuple[Trial, ...]:
+    done = table["ns"][:, 0] > 0
     if not done.any():
         return (Trial(None, "skipped"),) * (table.shape[1] - 1)
-    original = table[done, 0]
-    original["ns"] = np.where(original["ns"] > 0, original["ns"], plan["survey_ns"][done])
     weights = np.array([pick.weight for pick in picks])[done]
-    return tuple(_judge(arm, original, weights) for arm in table[done, 1:].T)
+    return tuple(_judge(arm, table[done, 0], weights) for arm in table[done, 1:].T)
 
 
 def _judge(arm: NDArray[Any], original: NDArray[Any], weights: NDArray[np.float64]) -> Trial:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 from hotloop.measure.recording import SizedCall
 from hotloop.measure.sites import Variant
@@ -15,6 +16,8 @@ WORTH_A_PATCH = 0.93
 _LEAST_SAVING = 0.02
 """The least that a long rewrite must save, as a share of the time that is left after the patch."""
 _LEAST_SAVING_PER_LINE = 0.0005
+_MOST_LOST = 0.03
+"""To all the rewrites that are left out for saving little. A flat profile has nothing else."""
 
 
 @dataclass(eq=False)
@@ -79,7 +82,13 @@ def choose(contests: Sequence[Contest], reassociate: bool, whole_s: float) -> li
             chosen = [one for one in chosen if one not in inside] + [choice]
     remaining = sum(choice.contest.seconds * choice.ratio for choice in chosen)
     remaining = max(remaining, whole_s - sum(choice.saving for choice in chosen))
-    return [choice for choice in chosen if choice.saving >= _least_saving(choice) * remaining]
+    slight = [choice for choice in chosen if choice.saving < _least_saving(choice) * remaining]
+    slight.sort(key=lambda choice: choice.saving / max(1, choice.candidate.length))
+    lost = accumulate(choice.saving for choice in slight)
+    dropped = [
+        one for one, total in zip(slight, lost, strict=True) if total < _MOST_LOST * remaining
+    ]
+    return [choice for choice in chosen if choice not in dropped]
 
 
 def _least_saving(choice: Choice) -> float:
