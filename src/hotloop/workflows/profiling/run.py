@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from hotloop import report
+from hotloop.ir.outline import FunctionOutline
 from hotloop.machine.model import Machine
 from hotloop.measure.attribution import Places, attribute
 from hotloop.measure.counters import HARDWARE_EVENTS
@@ -14,7 +15,7 @@ from hotloop.workflows.profiling.assessment import assess
 from hotloop.workflows.profiling.hot_code import find_hot_code
 from hotloop.workflows.profiling.recommending import Counsel, recommend
 from hotloop.workflows.profiling.reporting import profile_report
-from hotloop.workflows.profiling.study import Study
+from hotloop.workflows.profiling.study import HotCode, Study
 
 _LEAST_FILE_SHARE = 0.001
 
@@ -27,6 +28,26 @@ def run_profile(
     counsel: Counsel,
     progress: Callable[[str], None],
 ) -> ProfileReport:
+    study, known, hot = start_study(program, machine, asked, threshold, progress)
+
+    # TRACE: add each variable's rows to `code.metrics` here.
+
+    places = Places(profile.mirror, known)
+    assess(study, places, hot)
+
+    progress("Looking for what to change")
+    advice = recommend(study, places, hot, counsel)
+    return profile_report(study, hot, advice, threshold)
+
+
+def start_study(
+    program: Program,
+    machine: Machine,
+    asked: report.Target,
+    threshold: float,
+    progress: Callable[[str], None],
+) -> tuple[Study, list[FunctionOutline], list[HotCode]]:
+    """Samples the program. Also gives the functions that time is charged to, and the hot code."""
     progress("Building the program")
     executable = program.build()
     sources = Sources(program)
@@ -43,13 +64,4 @@ def run_profile(
     shares = attribute(profile, known)
     study = Study(program, executable, asked, machine, sources, profile, shares, progress)
     least = threshold * (shares.function_share(focus) if focus else 1)
-    hot = find_hot_code(study, functions, least)
-
-    # TRACE: add each variable's rows to `code.metrics` here.
-
-    places = Places(profile.mirror, known)
-    assess(study, places, hot)
-
-    progress("Looking for what to change")
-    advice = recommend(study, places, hot, counsel)
-    return profile_report(study, hot, advice, threshold)
+    return study, known, find_hot_code(study, functions, least)
