@@ -13,8 +13,8 @@ from hotloop.cli.doctor import doctor
 from hotloop.cli.machine import machine
 from hotloop.cli.optimize import optimize
 from hotloop.cli.profile import profile
-from hotloop.cli.target import TargetCommand
 from hotloop.cli.rules import rules
+from hotloop.cli.target import TargetCommand
 from hotloop.version import __version__
 
 app = typer.Typer(

@@ -1,18 +1,126 @@
-"""A profile in the terminal."""
+"""A profile in the terminal: where the time goes, and then the costliest code in full."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
-from hotloop.render.lines import print_facts, print_line
+from hotloop.render import profile_words as words
+from hotloop.render import wording
+from hotloop.render.lines import print_facts, print_line, width, wrapped
 from hotloop.render.printable import printable
 from hotloop.render.wording import Fact
 from hotloop.report import ProfileReport
+from hotloop.report.profile import CodeReport, LcpiReport, Recommendation
+
+_MOST_LISTED, _MOST_IN_FULL, _MOST_CHANGES = 8, 3, 2
+_LEAST_IN_FULL = 0.05
+_BAR_WIDTH = 10
+_TWO_COLUMNS = 100
+_STYLES = {"good": "green", "fair": "", "poor": "yellow", "bad": "red", "": ""}
 
 
-def print_profile(report: ProfileReport, console: Console, page: Path | None = None) -> None:
-    for loop in report.loops:
-        where = f"{loop.file}:{loop.line} in {loop.function}()  {loop.time_share or 0:.0%}"
-        print_line(console, Text(printable(where), "bold"))
-        print_facts(console, [Fact(one.id, one.title) for one in loop.recommendations])
+def print_profile(
+    report: ProfileReport, console: Console, page: Path | None = None, in_full: bool = False
+) -> None:
+    """`page` is where the same report was written as HTML."""
+    _print_paragraph(console, words.summary(report), "bold")
+    codes = words.ranked(report)
+    listed = codes if in_full else codes[:_MOST_LISTED]
+    if listed:
+        console.print()
+        console.print(_overview(listed), width=width(console))
+    if rest := codes[len(listed) :]:
+        share = wording.percent(sum(code.time_share or 0 for code in rest))
+        _print_paragraph(console, f"{len(rest)} more take {share}; --all shows them.", "dim")
+    large = [code for code in codes[:_MOST_IN_FULL] if (code.time_share or 0) >= _LEAST_IN_FULL]
+    for code in codes if in_full else large or codes[:1]:
+        _print_code(console, code, in_full)
+    if report.recommendations:
+        _print_heading(console, words.WHOLE_RUN)
+        _print_changes(console, report.recommendations, in_full)
+    for run in report.counted_runs:
+        _print_heading(console, words.run_title(run))
+        print_facts(console, words.run_facts(run))
+        _print_bars(console, run.lcpi)
+    if report.mpi:
+        _print_heading(console, wording.mpi_headline(report.mpi))
+        print_facts(console, wording.mpi_facts(report.mpi))
+    console.print()
+    if codes or report.counted_runs:
+        _print_paragraph(console, words.BAR_LEGEND, "dim")
+    print_facts(console, words.closing_facts(report))
+    print_facts(console, [Fact("Report", str(page))] if page else [])
+
+
+def _print_paragraph(console: Console, text: str, style: str) -> None:
+    for line in wrapped(console, text, indent=0):
+        print_line(console, Text(line, style))
+
+
+def _print_heading(console: Console, text: str) -> None:
+    console.print()
+    _print_paragraph(console, text, "bold")
+
+
+def _overview(codes: Sequence[CodeReport]) -> Table:
+    table = Table(box=None, pad_edge=False, padding=(0, 1), header_style="dim")
+    table.add_column("Time", justify="right", no_wrap=True, min_width=6)
+    for head in ("Where", "Function", "Why", "Arrays"):
+        table.add_column(head, overflow="fold" if head == "Where" else "ellipsis")
+    for code in codes:
+        cells = (
+            wording.percent(code.time_share),
+            f"{Path(code.file).name}:{code.line}",
+            code.function,
+            words.CAUSES.get(code.cause, code.cause),
+            ", ".join(one.name for one in words.blamed(code)[:3]),
+        )
+        table.add_row(*(Text(printable(one), no_wrap=at > 1) for at, one in enumerate(cells)))
+    return table
+
+
+def _print_code(console: Console, code: CodeReport, in_full: bool) -> None:
+    share = f"{wording.percent(code.time_share)} of the time{wording.origin(code, 'time_share')}"
+    _print_heading(console, f"{words.place(code)} in {code.function}()  {share}")
+    why, *facts = words.code_facts(code)
+    print_facts(console, [why])
+    _print_changes(console, code.recommendations, in_full)
+    print_facts(console, facts)
+    _print_bars(console, code.lcpi)
+
+
+def _print_changes(console: Console, changes: Sequence[Recommendation], in_full: bool) -> None:
+    for number, change in enumerate(changes[: None if in_full else _MOST_CHANGES]):
+        marks = f"({change.id}{', automatic' * change.automatic})"
+        reason = f" {change.reason}" if in_full or not number else ""
+        text = f"{change.title.rstrip('.')} {marks}.{reason}"
+        print_facts(console, [Fact(f"Change {number + 1}", text)])
+
+
+def _print_bars(console: Console, lcpi: LcpiReport) -> None:
+    if not lcpi.sources:
+        return
+    cells = list(map(_bar, words.bars(lcpi)))
+    rows = (len(cells) + 1) // 2 if width(console) >= _TWO_COLUMNS else len(cells)
+    for row in range(rows):
+        line = Text(f"  {'' if row else 'Cycles':10} ", "dim")
+        line = Text.assemble(line, Text("  ").join(cells[row::rows]))
+        line.rstrip()
+        print_line(console, line)
+
+
+def _bar(bar: words.Bar) -> Text:
+    if not bar.rating:
+        return Text(f"{bar.label:10} {bar.text:30}", "dim")
+    filled = round(bar.length * _BAR_WIDTH)
+    return Text.assemble(
+        f"{bar.label:10} ",
+        ("█" * filled, _STYLES[bar.rating]),
+        ("·" * (_BAR_WIDTH - filled), "dim"),
+        f" {bar.text:>4} ",
+        (f"{bar.rating:4}", _STYLES[bar.rating]),
+        (f" {bar.source:9}", "dim"),
+    )

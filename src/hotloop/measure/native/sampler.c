@@ -8,6 +8,7 @@
  */
 #include "events.h"
 #include "launch.h"
+#include "rank_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +16,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -384,24 +384,10 @@ static int note_image(struct dl_phdr_info *object, size_t size, void *visited) {
     return image_count == IMAGES;
 }
 
-static struct table *map_table(const char *folder) {
-    char path[PATH_MAX + 16];
-    snprintf(path, sizeof path, "%s/%d", folder, hotloop_rank());
-    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (file < 0) return NULL;
-    void *mapping = MAP_FAILED;
-    if (ftruncate(file, sizeof *table) == 0)
-        mapping = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
-    if (mapping == MAP_FAILED) return NULL;
-    madvise(mapping, sizeof *table, MADV_RANDOM); /* reading ahead in a hole only costs time */
-    return mapping;
-}
-
 __attribute__((constructor)) static void start_sampler(void) {
     u64 start = now(CLOCK_MONOTONIC);
     const char *path = getenv("HOTLOOP_SAMPLES"), *clock = getenv("HOTLOOP_SAMPLER_CLOCK");
-    if (!path || !(table = map_table(path))) return;
+    if (!path || !(table = map_rank_file(path, sizeof *table))) return;
     timer_only = clock && strcmp(clock, "timer") == 0;
     if (getenv("HOTLOOP_SAMPLER_LEAF_ONLY")) frame_limit = 1;
     wanted_events = getenv("HOTLOOP_EVENTS");

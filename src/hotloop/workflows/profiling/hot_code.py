@@ -13,7 +13,7 @@ def find_hot_code(
 ) -> list[HotCode]:
     """The costliest first."""
     shares, profile = study.shares, study.profile
-    run_s = profile.total_weight / profile.runs / max(1, len(profile.ranks))
+    run_s = profile.total_weight / profile.runs
     found = []
     for function in functions:
         for loop in function.loops:

@@ -32,7 +32,7 @@ def run_profile(
 
     # TRACE: add each variable's rows to `code.metrics` here.
 
-    places = Places(profile.mirror, known)
+    places = Places(program.mirror, known)
     assess(study, places, hot)
 
     progress("Looking for what to change")

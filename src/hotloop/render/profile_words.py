@@ -1,0 +1,173 @@
+"""The words of a profile that the terminal and the page share."""
+
+import math
+from dataclasses import dataclass
+
+from hotloop.render.amounts import number, size
+from hotloop.render.wording import UNKNOWN, Fact, counted, origin, percent, seconds
+from hotloop.report import ProfileReport
+from hotloop.report.profile import CodeReport, CountedRun, LcpiReport, VariableReport
+
+CAUSES = {
+    "memory": "waits for data",
+    "calls": "library calls",
+    "threads": "threads wait",
+    "divisions": "divisions",
+    "branches": "branches",
+    "dependences": "serial chain",
+    "scalar": "not vectorised",
+    "work": "amount of work",
+    "mixed": "no one cause",
+}
+_BARS = {
+    "overall": "overall",
+    "data": "data",
+    "fp": "arithmetic",
+    "branch": "branches",
+    "fetch": "code fetch",
+    "data_tlb": "data TLB",
+    "fetch_tlb": "code TLB",
+}
+_RATINGS = ((0.5, "good"), (1.0, "fair"), (2.0, "poor"), (math.inf, "bad"))
+_FULL_BAR = 8.0
+_LEAST_BLAME = 0.05
+WHOLE_RUN = "The run as a whole"
+BAR_LEGEND = (
+    "Bars are cycles per instruction: what was spent overall, and the most that each cause can "
+    "account for. Processors overlap causes, so a long bar is a suspect and a short one is cleared."
+)
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    text: str
+    length: float
+    """From 0 to 1. It grows more slowly than the figure does."""
+    rating: str
+    source: str
+
+
+def ranked(report: ProfileReport) -> list[CodeReport]:
+    """The loops, and the functions whose time is in none."""
+    codes = [*report.loops, *(one for one in report.functions if not one.is_in_loops)]
+    return sorted(codes, key=lambda code: -(code.time_share or 0))
+
+
+def place(code: CodeReport) -> str:
+    return f"{code.file}:{code.line}"
+
+
+def summary(report: ProfileReport) -> str:
+    if report.target is None:
+        return f"perf stat counted {counted(len(report.counted_runs), 'run')}."
+    took = f"The run took {seconds(report.wall_s)}"
+    if not (codes := ranked(report)):
+        return f"{took}. None of your loops and functions has {100 * report.threshold:g}% of that."
+    first = codes[0]
+    what = "a loop in " if first in report.loops else ""
+    return f"{took}, and {first.time_share or 0:.0%} of that in {what}{first.function}()."
+
+
+def blamed(code: CodeReport) -> list[VariableReport]:
+    """Without misses to blame anything for, the arrays that it uses most."""
+    arrays = [one for one in code.variables if (one.blame or 0) >= _LEAST_BLAME]
+    return arrays or [one for one in code.variables if (one.blame or one.access_share or 0) > 0][:4]
+
+
+def pattern(variable: VariableReport) -> str:
+    irregular = variable.metrics.get("irregular_share", 0)
+    if isinstance(irregular, float | int) and irregular > 0.4:
+        return "irregular"
+    if variable.stride_bytes is None:
+        return UNKNOWN
+    stride = abs(variable.stride_bytes)
+    if stride == 0:
+        return "in one place"
+    element = variable.metrics.get("element_bytes", 8)
+    in_order = not isinstance(element, str) and stride <= element
+    return "in order" if in_order else f"steps of {size(stride)}"
+
+
+def code_facts(code: CodeReport) -> list[Fact]:
+    facts = [Fact("Why", code.diagnosis)]
+    if costly := [one for one in blamed(code) if one.blame][:4]:
+        arrays = ", ".join(f"{one.name} {one.blame:.0%} ({pattern(one)})" for one in costly)
+        facts.append(Fact("Data wait", f"{arrays}; simulated"))
+    if code.flops:
+        facts.append(
+            Fact(
+                "Speed",
+                f"{number(code.gflops)} GFlop/s{origin(code, 'gflops')}, "
+                f"{percent(code.peak_share)} of the peak: {percent(code.packed_peak_share)} packed "
+                f"and {percent(code.scalar_peak_share)} scalar",
+            )
+        )
+    if (mix := code.mix).sources:
+        shares = (mix.fp, mix.load, mix.store, mix.branch)
+        kinds = zip(shares, ("floating point", "loads", "stores", "branches"), strict=True)
+        text = ", ".join(f"{share:.0%} {kind}" for share, kind in kinds if share is not None)
+        facts.append(Fact("Mix", text + origin(mix, "fp")))
+    return facts
+
+
+def bars(lcpi: LcpiReport) -> list[Bar]:
+    return [
+        _bar(label, getattr(lcpi, name), lcpi.sources.get(name, ""))
+        for name, label in _BARS.items()
+    ]
+
+
+def _bar(label: str, value: float | None, source: str) -> Bar:
+    if value is None:
+        return Bar(label, UNKNOWN, 0, "", "")
+    rating = next(word for limit, word in _RATINGS if value <= limit)
+    length = min(1.0, math.log1p(2 * max(0.0, value)) / math.log1p(2 * _FULL_BAR))
+    return Bar(label, f"{value:.2f}" if value < 10 else f"{value:.0f}", length, rating, source)
+
+
+def run_title(run: CountedRun) -> str:
+    return f"perf stat: {run.command}" if run.command else "perf stat"
+
+
+def run_facts(run: CountedRun) -> list[Fact]:
+    times = [
+        *([seconds(run.elapsed_s)] if run.elapsed_s is not None else []),
+        *([f"{run.cpus:.2f} CPUs busy"] if run.cpus is not None else []),
+    ]
+    rate = run.instructions_per_cycle
+    slots = {
+        "useful": run.retiring,
+        "lost to wrong guesses": run.bad_speculation,
+        "waiting for code": run.front_end,
+        "waiting for data or arithmetic": run.back_end,
+    }
+    misses = {"of loads miss L1": run.l1_miss_rate, "of branches fail": run.misprediction_rate}
+    scaled = f"events took turns, some for only {run.least_running or 0:.0%} of the time"
+    facts = {
+        "Time": ", ".join(times),
+        "Speed": f"{UNKNOWN if rate is None else format(rate, '.2f')} instructions per cycle",
+        "Slots": ", ".join(f"{one:.1%} {what}" for what, one in slots.items() if one is not None),
+        "Misses": ", ".join(f"{one:.2%} {what}" for what, one in misses.items() if one is not None),
+        "Scaled": scaled if (run.least_running or 1) < 1 else "",
+        "Uncounted": ", ".join(name for name, one in run.events.items() if one is None),
+    }
+    return [Fact(label, text) for label, text in facts.items() if text]
+
+
+def closing_facts(report: ProfileReport) -> list[Fact]:
+    facts = [Fact("Warning", one) for one in report.warnings]
+    facts += [Fact("Note", one) for one in report.notes]
+    if any(one.automatic for code in ranked(report) for one in code.recommendations):
+        text = "`hotloop optimize`, with the same arguments, tries the changes marked automatic."
+        facts.append(Fact("Next", text))
+    return facts
+
+
+def basis(report: ProfileReport) -> str:
+    how = (
+        "Hardware counters were read."
+        if report.has_counters
+        else "There were no hardware counters: instructions were counted, and caches simulated."
+    )
+    return f"Shares of time rest on {counted(report.samples or 0, 'sample')}. {how}"

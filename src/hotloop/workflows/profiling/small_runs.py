@@ -1,0 +1,31 @@
+"""Why a run may be too small to stand for the program's real use."""
+
+from collections.abc import Sequence
+
+from hotloop.render.amounts import size
+from hotloop.render.wording import seconds
+from hotloop.workflows.profiling.study import HotCode, Study
+
+_SHORT_S = 0.25
+_BRIEF_S = 2.0
+"""A longer run on little data is taken to be what its user wants."""
+_MOST_OF_THE_TIME = 0.5
+
+
+def size_warnings(study: Study, hot: Sequence[HotCode]) -> list[str]:
+    wall_s, warnings = study.profile.wall_s, []
+    if wall_s < _SHORT_S:
+        warnings.append(
+            f"The run takes only {seconds(wall_s)}, so starting up weighs more than in real use. "
+            "Give it an input that takes a second or longer."
+        )
+    sized = [(code, one) for code in hot if code.loop and (one := code.value("footprint_bytes"))]
+    caches = study.machine.caches[1:2]
+    if caches and wall_s < _BRIEF_S and sum(code.share for code, _ in sized) > _MOST_OF_THE_TIME:
+        largest = max(footprint for _, footprint in sized)
+        if largest <= caches[0].size:
+            warnings.append(
+                f"No hot loop uses more than {size(largest)}, which fits in the {caches[0].name} "
+                "cache. If real inputs are larger, they will be slow for other reasons."
+            )
+    return warnings
