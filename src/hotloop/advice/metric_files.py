@@ -67,7 +67,7 @@ def _value(text: str, where: str) -> float | str:
     elif not _LIKE_A_NUMBER.fullmatch(text):
         return text
     raise InputError(
-        f"{where}: {text[:60]!r} is not a plain number such as 1200.5; put it in quotes if it is text"
+        f"{where}: {text[:60]!r} is not a plain number such as 1200.5; text goes in quotes"
     )
 
 

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from hotloop.cli.exits import exit_on_error
-from hotloop.cli.options import Debug, Json
+from hotloop.cli.options import Debug, Json, Plugins
 from hotloop.cli.target import Build, Cflags, Files, InputFile, Out, Run, Timeout, read_input
 
 
@@ -36,6 +36,7 @@ def optimize(
     reassociate: Annotated[
         bool, Option("--reassociate", help="Allow reordered sums, which round differently.")
     ] = False,
+    plugins: Plugins = None,
     apply: Annotated[bool, Option("--apply", help="Also apply the patch to your files.")] = False,
     out: Out = "hotloop-out",
     as_json: Json = False,
@@ -75,6 +76,7 @@ def optimize(
                 timeout=timeout,
                 stdin=stdin,
                 reassociate=reassociate,
+                plugins=plugins or [],
                 apply=apply,
                 out=out,
                 progress=progress,

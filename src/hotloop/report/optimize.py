@@ -97,6 +97,8 @@ class LoopReport(Figures):
     reason: str
     """Why it was changed, or why not."""
     rewrites: Sequence[RewriteReport] = Field(default_factory=list)
+    proved: bool | None = None
+    """Of a changed loop. False where a plug-in wrote it: it is then checked, but not proved."""
     guards: Sequence[str] = Field(default_factory=list)
     """What the patch tests at run time before it leaves the original loop."""
     obstacles: Sequence[Obstacle] = Field(default_factory=list)

@@ -32,6 +32,8 @@ class Candidate:
     """The lines that it adds."""
     code: Sequence[Code] = ()
     """Its loops; empty where it keeps the user's."""
+    plugin: str = ""
+    """Names the user's transformer that wrote it, if one did. Nothing is proved of it then."""
 
     @property
     def reorders_sums(self) -> bool:
@@ -39,6 +41,8 @@ class Candidate:
 
     @property
     def description(self) -> str:
+        if self.plugin:
+            return f"from {self.plugin}"
         sizes = self.recipe.band_tiles + self.recipe.sizes + (self.recipe.tail or ())
         return headline(self.steps) + (f" ({', '.join(map(str, sizes))})" if sizes else "")
 
@@ -113,7 +117,7 @@ def best(ratios: Mapping[Candidate, float]) -> Candidate | None:
     if not ratios:
         return None
     ties = (one for one, ratio in ratios.items() if ratio <= min(ratios.values()) * TIE)
-    return min(ties, key=lambda one: (one.reorders_sums, one.length, ratios[one]))
+    return min(ties, key=lambda one: (bool(one.plugin), one.reorders_sums, one.length, ratios[one]))
 
 
 def _note_buffers(code: Iterable[Code], notes: Notes) -> None:

@@ -31,6 +31,7 @@ class Rewrite(StrEnum):
     REASSOCIATE = auto()
     MOVE_ALLOCATION = auto()
     COMMENT_OUT_OPENMP = auto()
+    PLUGIN = auto()
 
 
 _HEADLINES = {

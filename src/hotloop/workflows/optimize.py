@@ -6,6 +6,9 @@ from itertools import count
 from pathlib import Path
 
 from hotloop import report
+from hotloop.advice.plugins import Plugins
+from hotloop.advice.ranking import Adviser
+from hotloop.advice.store import load_rule_base
 from hotloop.emit.patch import Changes, apply_changes, unified_patch
 from hotloop.errors import InputError
 from hotloop.machine.host import describe_host
@@ -29,6 +32,7 @@ def optimize(
     timeout: float = 300,
     stdin: bytes = b"",
     reassociate: bool = False,
+    plugins: Sequence[str] = (),
     apply: bool = False,
     out: str | Path = "hotloop-out",
     progress: Callable[[str], None] | None = None,
@@ -44,13 +48,16 @@ def optimize(
     request.check_seconds("--budget", budget)
     request.check_threads(threads)
     request.check_output_folder(Path(out))
+    base = load_rule_base()
+    named = Plugins(base, plugins)
+    adviser = Adviser(rule for rule in base.rules.values() if rule.automatic)
     host, progress = describe_host(), progress or _ignore
     if target.build is not None:
         progress("Learning how the program is built")
     with Program(target) as program:
         asked = request.describe_target(program, host, cflags, function, threads)
         asked = asked.model_copy(update={"reassociate": reassociate})
-        result, changes = Optimization(program, host, asked, progress).run(budget)
+        result, changes = Optimization(program, host, asked, progress, adviser, named).run(budget)
     if kept := _keep_applied_patch(Path(out)):
         note = f"The patch that an earlier run applied is now {kept}, should you want to undo it."
         result = result.model_copy(update={"notes": [*result.notes, note]})

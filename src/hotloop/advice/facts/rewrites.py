@@ -26,9 +26,9 @@ _Chains = dict[int, tuple[Sweep, ...]]
 
 
 def rewrite_facts(model: Model) -> list[Fact]:
-    """Of the outermost loop and what is in it. Inner loops have more to say as nests of their own."""
-    nest, found = _Nest(model), []
-    for step in (
+    """Of the outermost loop. Inner loops have more to say as nests of their own."""
+    nest = _Nest(model)
+    steps = (
         nest.strides,
         nest.interchange,
         nest.tiling,
@@ -38,16 +38,18 @@ def rewrite_facts(model: Model) -> list[Fact]:
         nest.threads,
         nest.vectors,
         nest.splitting,
-    ):
-        facts = sets.within_limit(lambda step=step: list(step()), model.nest.span.line)  # type: ignore[misc]
-        found += [] if isinstance(facts, Refusal) else facts
-    return found
+    )
+    return [fact for step in steps for fact in _within_limit(step(), model)]
 
 
 def fusion_facts(model: Model) -> list[Fact]:
     """Of several loops side by side."""
-    facts = sets.within_limit(lambda: list(_Nest(model).fusion()), model.nest.span.line)
-    return [] if isinstance(facts, Refusal) else facts
+    return _within_limit(_Nest(model).fusion(), model)
+
+
+def _within_limit(facts: Iterator[Fact], model: Model) -> list[Fact]:
+    found = sets.within_limit(lambda: list(facts), model.nest.span.line)
+    return [] if isinstance(found, Refusal) else found
 
 
 def places_of(model: Model) -> dict[int, int]:

@@ -10,7 +10,7 @@ from hotloop.measure.survey import Survey
 from hotloop.measure.timing import Comparison, compare_speed
 from hotloop.measure.trials import Trial
 from hotloop.report import Outcome
-from hotloop.verify import Recording, Verdict, check
+from hotloop.verify import Recording, Verdict, check, same_behaviour
 from hotloop.workflows.optimizing.abilities import Abilities
 from hotloop.workflows.optimizing.contests import Choice, Contest, choose
 from hotloop.workflows.optimizing.patching import Patch
@@ -81,7 +81,7 @@ class Finals:
         self, contests: Sequence[Contest], whole_s: float, seconds: float
     ) -> Finalist | NoPatch:
         """The patch, timed for about `seconds`, or why there is none."""
-        choices = self._buildable(contests, whole_s)
+        choices = self._trusted(contests, whole_s)
         if not choices:
             return NoPatch("nothing_to_gain", "No rewrite was clearly faster.")
         self.progress("Checking the results against the original")
@@ -100,6 +100,29 @@ class Finals:
             self.note(f"The patch was dropped, since a run of the final timing failed: {error}")
             return _FAILED
         return Finalist(choices, verdict, flags, speed, adjustments)
+
+    def _trusted(self, contests: Sequence[Contest], whole_s: float) -> list[Choice]:
+        """A plug-in's code is first checked alone, so that ours can take its place if it fails."""
+        passed = set()
+        while True:
+            choices = self._buildable(contests, whole_s)
+            doubtful = [c for c in choices if c.candidate.plugin and c.candidate not in passed]
+            if not doubtful:
+                return choices
+            self.progress("Checking the code of a plug-in")
+            for choice in doubtful:
+                if self._checked([choice])[0] and self._changes_nothing_else(choice):
+                    passed.add(choice.candidate)
+                else:
+                    choice.contest.trials[choice.candidate] = Trial(None, "wrong")
+
+    def _changes_nothing_else(self, choice: Choice) -> bool:
+        """The check watches what the original loop writes, and foreign code may write more."""
+        contents, flags = Patch([choice]).contents, self._flags([choice])
+        difference = same_behaviour(self.program, contents, flags, self.threads)
+        if difference:
+            self.note(f"With the code of {choice.candidate.plugin}, {difference}.")
+        return difference is None
 
     def _buildable(self, contests: Sequence[Contest], whole_s: float) -> list[Choice]:
         """Candidates were timed without the user's -Werror or C89, which their build will have."""

@@ -30,6 +30,7 @@ def loop_report(
     if not won:
         obstacles += (one for contest in own for one in contest.proposer.obstacles)
     steps = dict.fromkeys(step for choice in won for step in choice.candidate.steps)
+    ours = [choice for choice in won if not choice.candidate.plugin]
     before = sum(choice.contest.seconds for choice in won)
     if won and not _is_whole(hot, won):
         before = max(before, hot.seconds)
@@ -44,7 +45,8 @@ def loop_report(
         status=status,
         reason=reason,
         rewrites=[RewriteReport(id=step.id, description=step.description) for step in steps],
-        guards=list(dict.fromkeys(g for choice in won for g in _guards(choice.candidate.model))),
+        proved=len(ours) == len(won) if won else None,
+        guards=list(dict.fromkeys(g for choice in ours for g in _guards(choice.candidate.model))),
         obstacles=_distinct(str(hot.function.file.path), obstacles),
         speedup=before / (before - sum(choice.saving for choice in won)) if before else None,
         reassociate_speedup=None if reassociate else _reassociation_gain(own),
@@ -70,6 +72,8 @@ def _verdict(
         whole = _is_whole(hot, won)
         where = "" if whole else f" (for the inner loop at line {' and '.join(map(str, lines))})"
         rank = f"the best of {timed} legal versions" if timed > 1 else "the one legal version"
+        if any(choice.candidate.plugin for choice in won):
+            rank = rank.replace("legal ", "")
         if any(len(choice.contest.spot.owners) > 1 for choice in won):
             where += ", together with the loops that it is fused with"
         return "optimized", f"This was {rank} timed on its own data{where}."

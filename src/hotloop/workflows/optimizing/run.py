@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from hotloop import report
+from hotloop.advice.plugins import Plugins
+from hotloop.advice.ranking import Adviser
 from hotloop.emit.patch import Changes
 from hotloop.ir.outline import FunctionOutline
 from hotloop.ir.replacement import Adjustment
@@ -26,6 +28,7 @@ from hotloop.workflows.optimizing.contests import Contest
 from hotloop.workflows.optimizing.dormant import silence_stale_openmp
 from hotloop.workflows.optimizing.finals import Finalist, Finals, NoPatch
 from hotloop.workflows.optimizing.findings import Findings
+from hotloop.workflows.optimizing.foreign import failure_notes
 from hotloop.workflows.optimizing.hot_loops import hot_loops, kernel_among, least_share
 from hotloop.workflows.optimizing.patching import Patch
 from hotloop.workflows.optimizing.predictions import with_predictions
@@ -44,8 +47,15 @@ _TOO_SHORT = NoPatch(
 
 class Optimization:
     def __init__(
-        self, program: Program, host: Host, asked: report.Target, progress: Callable[[str], None]
+        self,
+        program: Program,
+        host: Host,
+        asked: report.Target,
+        progress: Callable[[str], None],
+        adviser: Adviser,
+        plugins: Plugins,
     ) -> None:
+        self._adviser, self._plugins = adviser, plugins
         self._program, self._host, self._asked, self._progress = program, host, asked, progress
         self._found = Findings(asked)
 
@@ -61,6 +71,8 @@ class Optimization:
         profile = sample(self._program, executable, {"OMP_NUM_THREADS": str(threads)})
         result = self._best(sources, profile, focus, budget)
         self._found.notes[:0] = sources.notes
+        self._found.notes += [*self._adviser.notes, *self._plugins.notes]
+        self._found.notes += failure_notes(self._found.contests)
         if isinstance(result, NoPatch):
             return self._found.without_patch(result), {}
         patch = Patch(result.choices, result.adjustments)
@@ -69,7 +81,8 @@ class Optimization:
         changes = patch.changes(self._program.target.root, silenced)
         advice = self._program.flag_advice(result.flags) if result.flags else ""
         patched = self._found.with_patch(result, advice, [one.report for one in silenced])
-        return with_predictions(patched, result.choices), changes
+        ours = [choice for choice in result.choices if not choice.candidate.plugin]
+        return with_predictions(patched, ours), changes
 
     def _best(
         self,
@@ -142,7 +155,15 @@ class Optimization:
 
         self._progress("Working out the legal rewrites")
         search = Search(
-            program, surveyed, self._host, abilities, threads, asked.reassociate, self._progress
+            program,
+            surveyed,
+            self._host,
+            abilities,
+            threads,
+            asked.reassociate,
+            self._progress,
+            self._adviser,
+            self._plugins,
         )
         finals = Finals(
             program,

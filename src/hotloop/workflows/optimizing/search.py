@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
+from hotloop.advice.plugins import Plugins
+from hotloop.advice.ranking import Adviser
 from hotloop.ir.replacement import THREADS
 from hotloop.ir.source import Refusal
 from hotloop.machine.host import Host
@@ -17,7 +19,9 @@ from hotloop.schedule.candidates import Candidate, Proposer
 from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
 from hotloop.workflows.common.containment import contained
 from hotloop.workflows.optimizing.abilities import Abilities
+from hotloop.workflows.optimizing.advised import in_advised_order
 from hotloop.workflows.optimizing.contests import Contest, variant_of
+from hotloop.workflows.optimizing.foreign import foreign_candidates
 from hotloop.workflows.optimizing.predictions import RANKING_S, ranked
 from hotloop.workflows.optimizing.spots import Spot
 
@@ -25,6 +29,7 @@ _NEGLIGIBLE = 0.001
 _PREPARATION_SHARE = 0.3
 _RETIMED_BELOW_S = 0.5
 _FEW = 4
+_WORTH_ADVICE = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Search:
     threads: int
     reassociate: bool
     progress: Callable[[str], None]
+    adviser: Adviser
+    plugins: Plugins
 
     def run(self, spots: Sequence[Spot], budget: float) -> list[Contest]:
         deadline = time.monotonic() + budget
@@ -49,6 +56,11 @@ class Search:
             if (left := deadline - time.monotonic()) < 0.15 * budget:
                 break
             self._round(running, self._later, part * left, "Timing {} more, near the best")
+        # In a round of their own, so that one which is fast and wrong cuts off none of ours.
+        ask = partial(foreign_candidates, self.plugins, self.program.target.root, self.reassociate)
+        if foreign := {contest: found for contest in running if (found := list(ask(contest)))}:
+            message = "Timing {} from plug-ins"
+            self._round(list(foreign), lambda contest: iter(foreign[contest]), budget / 4, message)
         return contests
 
     def _round(
@@ -78,6 +90,8 @@ class Search:
             # The order matters only where the time may not reach them all.
             needed = 2 * len(found) * self.survey.of(contest.spot.site).picks[0].seconds
             if propose == self._first and needed > left * shares[contest]:
+                if shares[contest] >= _WORTH_ADVICE:
+                    found = in_advised_order(contest.spot.model, found, self.adviser)
                 entries[contest] = ranked(contest, found, RANKING_S * shares[contest])
         ranking_s = time.monotonic() - ranking_from
         wanted = {

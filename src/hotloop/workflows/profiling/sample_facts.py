@@ -61,7 +61,7 @@ class SampleFacts:
         return data.decode(errors="replace").split("\n")
 
     def _refaults(self, code: HotCode) -> Iterator[Metric]:
-        """The kernel counts page faults for the run. They go to the code that writes to the heap."""
+        """The kernel counts page faults for the whole run. They go to the code that writes."""
         loops = [one for one in self._hot if one.is_advised]
         inside = sum(allocator_share(Values(one.metrics)) * one.share for one in loops)
         faults = self._study.profile.allocation_share - inside
