@@ -105,12 +105,14 @@ def growth(formula: Formula, values: Mapping[str, int]) -> Formula:
     """Without roundings, and without symbols that only say where a loop starts."""
     formula = formula.smoothed()
 
-    def at(key: str, value: int) -> Fraction:
-        return formula.substitute({**values, key: value}).constant or Fraction()
+    def slope_at_zero(key: str) -> Fraction:
+        linear = Formula.sum(term for term in formula.terms if term[0].count(key) == 1)
+        return linear.value_at({**values, key: 1})
 
-    signs = {factor > 0 for _, factor in formula.leading().terms}
-    starts = [key for key in formula.keys if len(signs) > 1 and at(key, 1) < at(key, 0)]
-    return formula.substitute(dict.fromkeys(starts, 0))
+    if all(factor > 0 for _, factor in formula.leading().terms):
+        return formula
+    starts = {key for key in formula.keys if slope_at_zero(key) < 0}
+    return Formula.sum(term for term in formula.terms if starts.isdisjoint(term[0]))
 
 
 def _grows(value: Index) -> bool:

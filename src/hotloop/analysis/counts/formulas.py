@@ -1,6 +1,6 @@
 """Polynomials with exact coefficients, over symbols and rounded-down quotients of symbols."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -82,6 +82,8 @@ class Formula:
 
     def replace(self, value_of: Callable[[Atom], "Formula"]) -> "Formula":
         values = {atom: value_of(atom) for atom in self.atoms}
+        if all(value == Formula.of(atom) for atom, value in values.items()):
+            return self
         products = (
             prod((values[atom] for atom in product), start=Formula.of(factor))
             for product, factor in self.terms
@@ -90,6 +92,12 @@ class Formula:
 
     def substitute(self, values: Mapping[str, Index | int]) -> "Formula":
         return self.replace(lambda atom: Formula.of(Index.of(atom).substitute(values)))
+
+    def value_at(self, values: Mapping[str, int]) -> Fraction:
+        """`values` has all the keys."""
+        numbers = {atom: Index.of(atom).substitute(values).constant for atom in self.atoms}
+        terms = (factor * prod(numbers[atom] for atom in product) for product, factor in self.terms)
+        return sum(terms, Fraction())
 
     def summed(self, key: str, first: Index, last: Index) -> "Formula":
         """Over the values of a key that no quotient names. Needs `last >= first - 1`."""
@@ -117,12 +125,12 @@ class Formula:
 
     def leading(self) -> "Formula":
         """The terms that no other one outgrows when all the symbols are large."""
-        powers = {product: Counter(product) for product, _ in self.terms}
-        return Formula.sum(
-            (product, factor)
-            for product, factor in self.terms
-            if not any(powers[product] < other for other in powers.values())
-        )
+        kept: dict[tuple[Monomial, Fraction], set[tuple[Atom, int]]] = {}
+        for term in sorted(self.terms, key=lambda term: -len(term[0])):
+            factors = {(atom, term[0][:at].count(atom)) for at, atom in enumerate(term[0])}
+            if not any(factors < other for other in kept.values()):
+                kept[term] = factors
+        return Formula.sum(kept)
 
 
 @lru_cache(maxsize=1024)

@@ -57,7 +57,7 @@ class Count:
         return Formula.total([one for case, one in self.parts.items() if holds_at(case, values)])
 
     def value_at(self, values: Mapping[str, int]) -> int:
-        return int(self.formula_at(values).substitute(values).constant or 0)
+        return int(self.formula_at(values).value_at(values))
 
 
 def holds_at(case: Iterable[Index], values: Mapping[str, int]) -> bool:

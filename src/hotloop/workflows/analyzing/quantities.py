@@ -70,7 +70,7 @@ class Quantities:
         """To compare loops by, even where their sizes are unset."""
         growth = expressing.growth(self._local(amount).formula, self._typical)
         values = dict.fromkeys(growth.keys, _USUAL_SIZE) | self._known
-        return float(growth.substitute(values).constant or 0)
+        return float(growth.value_at(values))
 
     def names(self, amount: Amount) -> set[str]:
         """Those that it depends on."""
