@@ -17,6 +17,7 @@ nanobind_add_module(_core NOMINSIZE
     caches/search.cpp
     caches/simulation.cpp
     caches/strata.cpp
+    traces/replay.cpp
 )
 # Fused multiply-adds would make the fast model's answer differ between processors.
 target_compile_options(_core PRIVATE -Wall -Wextra -ffp-contract=off)

@@ -1,11 +1,13 @@
 // hotloop._core. src/hotloop/_core.pyi is its typed stub.
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include "caches/counting.hpp"
 #include "caches/sampling.hpp"
 #include "caches/simulation.hpp"
+#include "traces/replay.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -73,12 +75,28 @@ Outcome simulate_until_interrupted(const Program& program,
     });
 }
 
+using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+nb::bytes replay_bytes(const std::vector<Bytes>& records, const std::vector<int>& codes,
+                       const std::vector<Shape>& levels, Shape tlb, std::size_t warm_up) {
+    std::vector<Accesses> threads;
+    for (const Bytes& own : records)
+        threads.push_back({reinterpret_cast<const Access*>(own.data()), own.size() / sizeof(Access)});
+    std::vector<Tally> tallies;
+    {
+        nb::gil_scoped_release released;
+        tallies = replay(threads, codes, levels, tlb, warm_up);
+    }
+    return nb::bytes(tallies.data(), tallies.size() * sizeof(Tally));
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {
     bind_programs(module);
     bind_results(module);
     module.def("count", &count, nb::call_guard<nb::gil_scoped_release>());
+    module.def("replay", &replay_bytes);
     module.def("simulate", &simulate_until_interrupted);
     module.def("sample", &sample, nb::call_guard<nb::gil_scoped_release>());
 }

@@ -29,11 +29,14 @@ public:
     Distances(Int line, const Program& program);
     void sweep(const Streams& streams, Int passes);
 
+    // For a caller that numbers the lines itself.
+    explicit Distances(std::size_t lines) : line_(1), stamps_(lines) { renumber(); }
+    Int touch(Line line);
+
 private:
     static constexpr Int FRONT = 16;
 
     void play(const Streams& streams, Int pass, Int times);
-    Int touch(Line line);
     void stamp(Line line);
     Int unstamp(Line line);
     void add_to_tree(std::size_t word, int change);

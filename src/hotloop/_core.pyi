@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Final
 
+import numpy as np
+from numpy.typing import NDArray
+
 MOST_DEPTH: Final[int]
 
 class Kind(Enum):
@@ -86,3 +89,12 @@ def simulate(
 
 def sample(program: Program, shapes: Sequence[Shape], work: int) -> list[list[Counts]]:
     """By level, and then by reference."""
+
+def replay(
+    threads: Sequence[NDArray[np.uint8]],
+    codes: Sequence[int],
+    levels: Sequence[Shape],
+    tlb: Shape,
+    warm_up: int,
+) -> bytes:
+    """From each thread's records of one window to an array of `Tally`."""

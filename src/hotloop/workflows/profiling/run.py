@@ -16,6 +16,7 @@ from hotloop.workflows.profiling.hot_code import find_hot_code
 from hotloop.workflows.profiling.recommending import Counsel, recommend
 from hotloop.workflows.profiling.reporting import profile_report
 from hotloop.workflows.profiling.study import HotCode, Study
+from hotloop.workflows.profiling.variables import add_variable_metrics
 
 _LEAST_FILE_SHARE = 0.001
 
@@ -30,8 +31,7 @@ def run_profile(
 ) -> ProfileReport:
     study, known, hot = start_study(program, machine, asked, threshold, progress)
 
-    # TRACE: add each variable's rows to `code.metrics` here.
-
+    add_variable_metrics(study, known, hot)
     places = Places(program.mirror, known)
     assess(study, places, hot)
 

@@ -1,0 +1,1 @@
+"""Plays recorded accesses through a machine's caches."""

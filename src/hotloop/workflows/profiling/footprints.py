@@ -1,0 +1,44 @@
+"""How much memory a traced variable takes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hotloop.workflows.profiling.trace import Trace
+
+Pieces = dict[int, int]
+"""Sizes by start, so that what two variables have in common counts once."""
+
+_SAME_RANGE = 0.02
+_MOST_LOOKED_AT = 64
+
+
+def pieces_of(trace: Trace, rows: NDArray[np.int64], shares_object: bool) -> Pieces:
+    """In one process. `shares_object` is for one of several arrays in a block of memory."""
+    process = int(trace.processes[rows[0]])
+    rows = rows[trace.processes[rows] == process]
+    own, memory = trace.tallies[rows], trace.memories[process]
+    element = int(own["bytes"].sum() // own["accesses"].sum())
+    lowest = int(own["lowest"].min())
+    span = int(own["highest"].max()) - lowest + element
+    if span == element or _all_windows_cover(trace, rows, span):
+        return {lowest: min(span, max(memory.total_bytes, int(own["visited_bytes"].max())))}
+    pieces = {}
+    for at in np.argsort(-own["accesses"])[:_MOST_LOOKED_AT]:
+        found, tally = trace.objects[rows[at]], own[at]
+        is_inside = found.start <= tally["lowest"] and tally["highest"] < found.start + found.size
+        if found.size and not is_inside:
+            found = memory.rows_like(found) or found._replace(size=0)
+        if found.size and not shares_object:
+            pieces[found.start] = found.size
+        elif not pieces:
+            return {lowest: min(span, max(memory.total_bytes, int(own["visited_bytes"].sum())))}
+    return pieces
+
+
+def _all_windows_cover(trace: Trace, rows: NDArray[np.int64], span: int) -> bool:
+    """Then the loop has come round in each, and the rest of a larger object is not used."""
+    own, windows = trace.tallies[rows], trace.windows[rows]
+    inside = [own[windows == number] for number in np.unique(windows)]
+    spans = [one["highest"].max() - one["lowest"].min() for one in inside]
+    is_dense = own["visited_bytes"].sum() >= len(inside) * span / 2
+    return len(spans) > 1 and bool(is_dense and min(spans) >= (1 - _SAME_RANGE) * span)
