@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
-from hotloop.analysis.instructions import describe, ends_counted_loop
+from hotloop.analysis.instructions import chain_cycles, describe, ends_counted_loop
 from hotloop.toolchain.disassembly import code_symbols, disassemble
+from sample_machines import QUAD
 
 CASES = {
     "vfmadd231pd (%rax), %ymm1, %ymm0": "flops=8 packed_flops=8 load=1 array_bytes=32 store=0",
@@ -61,3 +62,16 @@ def test_kinds_flops_and_bytes(tmp_path):
 )
 def test_a_loops_own_test_is_told_from_a_choice(tmp_path, lines, is_counted):
     assert ends_counted_loop(assembled(tmp_path, [*lines, "jne f"])) is is_counted
+
+
+@pytest.mark.parametrize(
+    ("lines", "cycles"),
+    [
+        (["movsd (%rax), %xmm1", "mulsd (%rdx), %xmm1", "addsd %xmm1, %xmm0"], 4),
+        (["vfmadd231pd (%rax), %ymm1, %ymm0", "vdivpd %ymm2, %ymm0, %ymm0"], 18),
+        (["vmulpd (%rax), %ymm1, %ymm0", "vmovupd %ymm0, (%rdx)"], 0),
+        (["pxor %xmm0, %xmm0", "addsd (%rax), %xmm0"], 0),
+    ],
+)
+def test_the_chain_from_one_iteration_to_the_next(tmp_path, lines, cycles):
+    assert chain_cycles(assembled(tmp_path, lines), QUAD.latency_cycles) == cycles

@@ -11,8 +11,15 @@ from sample_machines import QUAD
 # In cycles, QUAD's levels take 4, 14, 50 and 200.
 DATA = {"accesses": 0.5, "l1_misses": 0.1, "l2_misses": 0.04, "l3_misses": 0.01}
 OTHERS = {
-    "fetches": 0.1, "fetch_misses": 0.01, "tlb_misses": 0.002, "fetch_tlb_misses": 0.001,
-    "branches": 0.2, "mispredictions": 0.01, "fast_fp": 0.3, "divides": 0.02, "roots": 0.01,
+    "fetches": 0.1,
+    "fetch_misses": 0.01,
+    "tlb_misses": 0.002,
+    "fetch_tlb_misses": 0.001,
+    "branches": 0.2,
+    "mispredictions": 0.01,
+    "fast_fp": 0.3,
+    "divides": 0.02,
+    "roots": 0.01,
 }
 
 

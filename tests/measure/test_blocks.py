@@ -26,7 +26,7 @@ __attribute__((noinline)) int order(double x, double y, int k)
                  case 4: return k * (int)x; case 5: return (int)y; }
     return x < y ? -1 : x > y ? 1 : x == y ? 0 : 7;
 }
-void *work(void *row) { for (int r = 0; r < 5000; r++) scale(row, 1003 - r % 2 * (b[0] > 0)); return 0; }
+void *work(void *row) { for (int r = 0; r < 5000; r++) scale(row, 1003 - (b[0] > 0)); return 0; }
 int main(void)
 {
     if (!fork()) { work(a[2]); _exit(0); }

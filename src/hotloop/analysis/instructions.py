@@ -2,9 +2,10 @@
 
 import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from hotloop.machine.model import Latencies
 from hotloop.toolchain.disassembly import Instruction
 
 _ARITHMETIC = re.compile(
@@ -26,6 +27,9 @@ _ONLY_READS = re.compile(r"cmp[bwlq]?|test.?|bt.?|push.?|call.?|jmp.?|i?(div|mul
 _NO_ACCESS = re.compile(r"lea.?|nop.?|prefetch.*")
 _SETS_FLAGS = re.compile(r"(add|sub|and|x?or|cmp|test|inc|dec|neg|s[ah][lr]|bt)[bwlq]?|v?u?comis.")
 _STEPS = re.compile(r"(?:(?:add|sub)[lq]? \$\w+,|(?:inc|dec)[lq]? )(%\w+)")
+_VECTOR_REGISTER = re.compile(r"%[xyz]mm(\d+)")
+_UPDATES = re.compile(r"vfn?m.*|(?!v|mov|cvt|sqrt|pshuf).*")
+_ROUNDS = 2
 _VECTOR_BYTES = {"%zmm": 64, "%ymm": 32, "%xmm": 16}
 _ACCESS_BYTES = [
     (re.compile(r"mov[sz]b.*"), 1),
@@ -104,3 +108,30 @@ def ends_counted_loop(block: Sequence[Instruction]) -> bool:
 
 def _wide(register: str) -> str:
     return re.sub(r"(?<=\d)d$", "", register.replace("%e", "%r"))
+
+
+def chain_cycles(body: Sequence[Instruction], latencies: Latencies) -> float:
+    """The least that one iteration of a loop takes, because results in vector registers feed the
+    next iteration."""
+    ready: defaultdict[str, float] = defaultdict(float)
+    ends = []
+    for _ in range(2 * _ROUNDS):
+        for one in body:
+            *sources, target = re.sub(r"\(.*\)|\{.*?\}", "", one.operands).split(",")
+            if not (written := _VECTOR_REGISTER.fullmatch(target)) or "comis" in one.mnemonic:
+                continue
+            read = _VECTOR_REGISTER.findall(" ".join(sources))
+            read += [written[1]] * bool(_UPDATES.fullmatch(one.mnemonic))
+            is_zeroing = "xor" in one.mnemonic and len(set(read)) == 1
+            start = 0 if is_zeroing else max((ready[name] for name in read), default=0)
+            ready[written[1]] = start + _latency(one, latencies)
+        ends.append(max(ready.values(), default=0))
+    return (ends[-1] - ends[_ROUNDS - 1]) / _ROUNDS
+
+
+def _latency(instruction: Instruction, latencies: Latencies) -> float:
+    if not (found := _ARITHMETIC.fullmatch(instruction.mnemonic)):
+        return 0 if "mov" in instruction.mnemonic else 1
+    name = found["operation"]
+    others = {"mul": latencies.multiply, "div": latencies.divide, "sqrt": latencies.sqrt}
+    return (latencies.fma if name.startswith("f") else others.get(name, latencies.add)) or 1

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _HEADER = struct.Struct("=8Q32x")
-_ENTRY = struct.Struct("=Q8xQIHBB36QQ232s")
+_ENTRY = struct.Struct("=Q8xQIHBB36QQ248s")
 _ENTRIES = 1 << 15
 _IMAGES, _PATH_BYTES, _IMAGE_SHIFT = 64, 4096, 48
 _WATCHED_THREADS = 16
@@ -32,6 +32,8 @@ class RawStack(NamedTuple):
 
 class Usage(NamedTuple):
     cpu_ns: int
+    system_ns: int
+    faults: int
     thread_ns: list[int]
     """Of up to 16 threads, evenly spaced among all."""
     events: list[int]
@@ -82,10 +84,9 @@ def read_table(path: Path) -> SampleTable:
         stack = RawStack(places, bool(on_worker), bool(allocates), called, bool(in_library))
         weights[stack] += weight_ns
         total += count
-        cpu_ns, *figures = struct.unpack(f"={len(rest) // 8}Q", rest)
-        usage.setdefault(stack, []).append(
-            Usage(cpu_ns, figures[:_WATCHED_THREADS], figures[_WATCHED_THREADS:])
-        )
+        cpu_ns, kernel_ns, touched, *figures = struct.unpack(f"={len(rest) // 8}Q", rest)
+        threads, events = figures[:_WATCHED_THREADS], figures[_WATCHED_THREADS:]
+        usage.setdefault(stack, []).append(Usage(cpu_ns, kernel_ns, touched, threads, events))
     extra_faults = max(0, faults - touches)
     return SampleTable(
         +weights, total, setup_ns / 1e9, system_ns / 1e9, extra_faults, usage, opened

@@ -124,7 +124,7 @@ def build_following_threads(
         flags += ("-Wl,--wrap=pthread_create",)
     return program.build(
         executable.edits,
-        (*executable.flags, *flags, *_LIBRARIES),
+        (*(one for one in executable.flags if one not in UNWINDABLE), *flags, *_LIBRARIES),
         (*executable.support, native_file(f"{name}.c"), *support),
     )
 

@@ -31,6 +31,9 @@ class Point(NamedTuple):
     thread_s: Mapping[tuple[int, int], float]
     """By rank and thread."""
     events: Mapping[str, float]
+    system_s: float = 0.0
+    """The part of `cpu_s` in the kernel. Like `faults`, it holds only when summed over many."""
+    faults: float = 0.0
 
 
 def is_users(file: Path, mirror: Mirror) -> bool:
@@ -89,7 +92,7 @@ class Locator:
             places = [place for place in raw.places if self._frames[place]]
             if raw.mpi_function or not places:
                 continue
-            for cpu_ns, thread_ns, counts in usages:
+            for cpu_ns, system_ns, faults, thread_ns, counts in usages:
                 yield Point(
                     Place(self._kept(places[0].image), places[0].address),
                     tuple(frame for place in places for frame in self._frames[place]),
@@ -98,6 +101,8 @@ class Locator:
                     cpu_ns / 1e9 / runs,
                     {(rank, at): ns / 1e9 / runs for at, ns in enumerate(thread_ns) if ns},
                     {name: counts[at] / runs for name, at in opened.items()},
+                    system_ns / 1e9 / runs,
+                    faults / runs,
                 )
 
     def rank_profile(self, rank: int, table: SampleTable, runs: int) -> RankProfile:

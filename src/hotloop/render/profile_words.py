@@ -11,6 +11,7 @@ from hotloop.report.profile import CodeReport, CountedRun, LcpiReport, VariableR
 CAUSES = {
     "memory": "waits for data",
     "calls": "library calls",
+    "faults": "page faults",
     "threads": "threads wait",
     "divisions": "divisions",
     "branches": "branches",
@@ -30,7 +31,7 @@ _BARS = {
 }
 _RATINGS = ((0.5, "good"), (1.0, "fair"), (2.0, "poor"), (math.inf, "bad"))
 _FULL_BAR = 8.0
-_LEAST_BLAME = 0.05
+_LEAST_BLAME, _LEAST_FP = 0.05, 0.005
 WHOLE_RUN = "The run as a whole"
 BAR_LEGEND = (
     "Bars are cycles per instruction: what was spent overall, and the most that each cause can "
@@ -94,7 +95,7 @@ def code_facts(code: CodeReport) -> list[Fact]:
     if costly := [one for one in blamed(code) if one.blame][:4]:
         arrays = ", ".join(f"{one.name} {one.blame:.0%} ({pattern(one)})" for one in costly)
         facts.append(Fact("Data wait", f"{arrays}; simulated"))
-    if code.flops:
+    if code.flops and (code.mix.fp or 0) >= _LEAST_FP:
         facts.append(
             Fact(
                 "Speed",

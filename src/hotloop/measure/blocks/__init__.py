@@ -39,6 +39,8 @@ class Block:
     """On all threads and ranks."""
     fall_throughs: int | None = None
     """How often the conditional jump at its end, if it has one, was not taken."""
+    is_loop: bool = False
+    """Whether that jump leads back to its start."""
 
 
 def count_blocks(
@@ -111,7 +113,9 @@ def _blocks(image: Path, symbols: Sequence[Symbol], counts: Sequence[int]) -> It
             if body and runs.get(counter.start):
                 after = (runs[one.start] for one in following if one.start in runs)
                 is_branch = re.fullmatch(r"j(?!mp).*", body[-1].mnemonic)
-                yield Block(image, body, runs[counter.start], next(after, 0) if is_branch else None)
+                fall_throughs = next(after, 0) if is_branch else None
+                is_loop = counter.start <= (body[-1].target or 0) <= body[0].address
+                yield Block(image, body, runs[counter.start], fall_throughs, is_loop)
 
 
 def _is_padding(instruction: Instruction) -> bool:

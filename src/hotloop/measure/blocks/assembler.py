@@ -65,7 +65,7 @@ class _Text:
 
     def tight_loop(self, first: int, labels: Collection[str]) -> tuple[int, str, int] | None:
         """If the block jumps to itself and steps a register: its last line, that, and the step."""
-        body = []
+        body: list[tuple[str, str]] = []
         for at in range(first, len(self.lines)):
             if (label := _LABEL.match(self.lines[at])) and _TARGET.fullmatch(label[1]):
                 return None

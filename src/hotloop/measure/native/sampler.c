@@ -58,7 +58,7 @@ struct entry {
     uint16_t depth;
     uint8_t on_worker, in_allocator;
     u64 frames[KEPT_FRAMES]; /* places in the user's images, innermost first */
-    u64 in_library, cpu_ns, thread_ns[WATCHED_THREADS], events[EVENTS];
+    u64 in_library, cpu_ns, system_ns, faults, thread_ns[WATCHED_THREADS], events[EVENTS];
 };
 
 struct table {
@@ -267,6 +267,8 @@ static void record(u64 cpu_ns) {
         ADD(entry->weight_ns, weight_ns);
         ADD(entry->count, 1);
         ADD(entry->cpu_ns, cpu_ns);
+        ADD(entry->system_ns, system_ns);
+        ADD(entry->faults, faults);
         if (self.watched_as >= 0) ADD(entry->thread_ns[self.watched_as], cpu_ns);
     } else {
         ADD(table->unplaced_ns, weight_ns);

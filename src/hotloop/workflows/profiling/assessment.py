@@ -23,6 +23,8 @@ _STALLS = {
     "choice": "branch_time_share",
 }
 _LEAST_CALL_SHARE = 0.01
+_DEAREST_FAULT_S = 2e-4
+"""To clear a huge page. System time beyond this has another cause."""
 _LEAST_CPI = 0.25
 """No processor of today keeps up many more than four instructions in a cycle."""
 _FETCH_BYTES, _CODE_CACHE_BYTES = 64, 32 << 10
@@ -72,12 +74,18 @@ def _whole_run(study: Study, whole: Tally) -> Iterator[Metric]:
 
 def _time(tally: Tally) -> Iterator[Metric]:
     yield Metric("library_share", tally.library_s / tally.cpu_s, "sampled")
+    yield Metric("page_faults", round(tally.faults), "sampled")
+    yield Metric("fault_time_share", _fault_s(tally) / tally.cpu_s, "sampled")
     for name, spent in sorted(tally.calls_s.items(), key=lambda item: -item[1]):
         if spent >= _LEAST_CALL_SHARE * tally.cpu_s:
             yield Metric("call_share", spent / tally.cpu_s, "sampled", name)
     if tally.counts:
         for kind, name in _STALLS.items():
             yield Metric(name, tally.stalls_s[kind] / tally.cpu_s, "sampled")
+
+
+def _fault_s(tally: Tally) -> float:
+    return min(tally.system_s, tally.faults * _DEAREST_FAULT_S, tally.cpu_s - tally.library_s)
 
 
 def _threads(tally: Tally, study: Study) -> Iterator[Metric]:
@@ -140,20 +148,25 @@ def _flop_rates(code: HotCode, tally: Tally, study: Study) -> Iterator[Metric]:
 
 
 def _cycles(code: HotCode, tally: Tally, machine: Machine) -> Iterator[Metric]:
-    """Of the code's own instructions: those of the libraries that it calls are not counted."""
+    """Of the code's own instructions: the kernel and the libraries that it calls are left out."""
     rates = _derived_rates(code, tally, machine)
     counted = rates_of(tally.events, machine) if tally.events.get("cycles") else {}
     rates |= {name: (rate, "sampled") for name, rate in counted.items()}
     for name in ("cycles", "mispredictions"):
         if name in rates:
             yield Metric("lcpi" if name == "cycles" else f"{name}_per_instruction", *rates[name])
+    if tally.is_counted and machine.clock_ghz:
+        chain_s = tally.counts["chain_cycles"] / machine.clock_ghz / 1e9
+        yield Metric("chain_share", min(1.0, chain_s / tally.cpu_s), "estimated")
     for name in miss_names(machine):
         if name in rates:
             yield Metric(f"{name}_per_instruction", *rates[name])
     for cause, bound in upper_bounds({n: rate for n, (rate, _) in rates.items()}, machine).items():
         sources = {rates[name][1] for name in _EVENTS_OF[cause] if name in rates}
-        weakest: tuple[Source, ...] = ("estimated", "simulated", "sampled", "measured")
-        yield Metric(f"lcpi_{cause}", bound, next(one for one in weakest if one in sources))
+        weakest: tuple[Source, ...] = ("estimated", "simulated", "sampled")
+        yield Metric(
+            f"lcpi_{cause}", bound, next((one for one in weakest if one in sources), "formula")
+        )
 
 
 def _derived_rates(
@@ -189,7 +202,7 @@ def _derived_rates(
         rates[name] = (beyond * counts["bytes"] / whole / unit, "estimated")
     # A predictor does no worse than one that expects each jump to go its commoner way.
     mispredictions = counts["surprises"] / whole
-    if machine.clock_ghz and (own_s := tally.cpu_s - tally.library_s) > 0:
+    if machine.clock_ghz and (own_s := tally.cpu_s - tally.library_s - _fault_s(tally)) > 0:
         cpi = own_s * machine.clock_ghz * 1e9 / whole
         rates["cycles"] = (cpi, "sampled")
         if penalty := machine.latency_cycles.misprediction:

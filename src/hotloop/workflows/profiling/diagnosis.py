@@ -69,6 +69,9 @@ def diagnose(code: HotCode, machine: Machine) -> Diagnosis:
 
 def _calls(code: HotCode) -> Iterator[Diagnosis]:
     share = code.value("library_share") or 0
+    if faults := code.value("fault_time_share"):
+        text = "of its time goes to page faults: it is the first to touch newly allocated memory."
+        yield Diagnosis(faults, "faults", f"{faults:.0%} {text}")
     names = [one.variable for one in code.metrics if one.name == "call_share"][:3]
     if names and names[0].startswith(("GOMP_", "__kmpc_", "pthread_")):
         text = f"{share:.0%} of its time goes to starting threads or waiting for them"
@@ -151,9 +154,10 @@ def _core(code: HotCode, machine: Machine) -> Iterator[Diagnosis]:
     text = "Its conditions depend on the data, and the processor seems to guess them wrong often."
     lost = wrong * (machine.latency_cycles.misprediction or 0)
     yield Diagnosis(own * min(0.9, lost / lcpi), "branches", text)
-    if lcpi >= _SLOW_CPI and (code.value("lcpi_fp") or 0) >= 0.6 * lcpi:
-        text = "Each operation seems to wait for the result of the one before."
-        yield Diagnosis(own * (_LEADING + 0.05), "dependences", text)
+    # Short loops overlap, and a chain that takes half the time may hide behind something else.
+    if (chain := code.value("chain_share") or 0) > 0.5:
+        text = "Each iteration waits for a result of the one before, as in a running sum."
+        yield Diagnosis(chain - 0.2, "dependences", text)
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """The assessment of whole runs that `perf stat` counted, perhaps on another machine."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from hotloop.analysis.lcpi import rates_of, upper_bounds
 from hotloop.machine.model import Machine
@@ -20,6 +21,7 @@ def _counted_run(run: PerfRun, machine: Machine) -> CountedRun:
     rates = rates_of(counts, machine)
     bounds = upper_bounds(rates, machine)
     slots = sum(counts[name] for name in _SLOTS) if counts.keys() >= set(_SLOTS) else 0
+    shares: dict[str, Any] = {name: counts[name] / slots for name in _SLOTS if slots}
     cpus = counts["cpu_s"] / run.elapsed_s if run.elapsed_s and "cpu_s" in counts else run.cpus
     return CountedRun(
         command=run.command,
@@ -32,10 +34,10 @@ def _counted_run(run: PerfRun, machine: Machine) -> CountedRun:
         misprediction_rate=_ratio(counts, "mispredictions", "branches"),
         lcpi=LcpiReport(
             overall=rates.get("cycles"),
-            sources={"overall": Origin.MEASURED, **dict.fromkeys(bounds, Origin.ESTIMATED)},
+            sources={"overall": Origin.MEASURED, **dict.fromkeys(bounds, Origin.FORMULA)},
             **bounds,
         ),
-        **{name: counts[name] / slots for name in _SLOTS if slots},
+        **shares,
     )
 
 

@@ -8,7 +8,7 @@ from hotloop.machine.model import Machine
 from hotloop.measure.attribution import Places, attribute
 from hotloop.measure.counters import HARDWARE_EVENTS
 from hotloop.measure.program import Program
-from hotloop.measure.sampling import sample
+from hotloop.measure.sampling import UNWINDABLE, sample
 from hotloop.report.profile import ProfileReport
 from hotloop.workflows.common.sources import Sources
 from hotloop.workflows.profiling.assessment import assess
@@ -49,7 +49,7 @@ def start_study(
 ) -> tuple[Study, list[FunctionOutline], list[HotCode]]:
     """Samples the program. Also gives the functions that time is charged to, and the hot code."""
     progress("Building the program")
-    executable = program.build()
+    executable = program.build(flags=UNWINDABLE)  # The sampled build then only has to link.
     sources = Sources(program)
     focus = None if asked.function is None else sources.named(asked.function)
 

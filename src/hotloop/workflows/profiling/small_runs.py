@@ -1,4 +1,4 @@
-"""Why a run may be too small to stand for the program's real use."""
+"""Why a run may not stand for the program's real use."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from hotloop.workflows.profiling.study import HotCode, Study
 _SHORT_S = 0.25
 _BRIEF_S = 2.0
 """A longer run on little data is taken to be what its user wants."""
+_LEAST_BUSY = 0.6
 _MOST_OF_THE_TIME = 0.5
 
 
@@ -18,6 +19,11 @@ def size_warnings(study: Study, hot: Sequence[HotCode]) -> list[str]:
         warnings.append(
             f"The run takes only {seconds(wall_s)}, so starting up weighs more than in real use. "
             "Give it an input that takes a second or longer."
+        )
+    elif (busy := study.profile.total_weight / study.profile.runs / wall_s) < _LEAST_BUSY:
+        warnings.append(
+            f"For {1 - busy:.0%} of the run, the program was not on a processor: it waited for "
+            "files or a timer, or the machine was busy. Shares of time are of the rest."
         )
     sized = [(code, one) for code in hot if code.loop and (one := code.value("footprint_bytes"))]
     caches = study.machine.caches[1:2]

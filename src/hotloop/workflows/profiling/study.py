@@ -19,7 +19,7 @@ from hotloop.workflows.common.sources import Sources
 class Study:
     program: Program
     executable: Executable
-    """As the user builds it."""
+    """With the user's flags, and those that keep stacks whole."""
     asked: report.Target
     machine: Machine
     sources: Sources

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from hotloop.analysis.instructions import describe, ends_counted_loop
+from hotloop.analysis.instructions import chain_cycles, describe, ends_counted_loop
 from hotloop.errors import HotloopError
 from hotloop.measure.attribution import Places
 from hotloop.measure.blocks import Block, count_blocks
@@ -29,6 +29,7 @@ _WAITS = re.compile(
 )
 _LEAST_BLOCK_SHARE = 1e-6
 """Of all instructions. The many blocks below it would take most of the time to locate."""
+_LEAST_CHAIN_RUNS = 1000
 _PATIENCE, _LEAST_PATIENCE_S = 4, 5.0
 
 _Parts = Mapping[HotCode, float]
@@ -45,6 +46,9 @@ class Tally:
 
     cpu_s: float = 0.0
     library_s: float = 0.0
+    system_s: float = 0.0
+    """Outside libraries, so nearly all of it for page faults."""
+    faults: float = 0.0
     calls_s: defaultdict[str, float] = field(default_factory=_sums)
     """By the library function that was called."""
     stalls_s: defaultdict[str, float] = field(default_factory=_sums)
@@ -144,6 +148,7 @@ class Tallies:
         for tally, part in [*charged, (self.whole, 1.0)]:
             spent = part * point.cpu_s
             tally.cpu_s += spent
+            tally.faults += part * point.faults
             if not _WAITS.fullmatch(callee):
                 _add(tally.working_s, point.thread_s, part)
             if point.is_call:
@@ -151,6 +156,7 @@ class Tallies:
                 _add(tally.calls_s, {callee: 1} if callee else {}, spent)
                 continue
             _add(tally.stalls_s, dict.fromkeys(stalls, 1), spent)
+            tally.system_s += part * point.system_s
             _add(tally.events, point.events, part)
             for instruction in block:
                 _add(tally.counts, describe(instruction), spent / len(block))
@@ -194,6 +200,10 @@ class Tallies:
                 for instruction in block.instructions:
                     for code, part in parts_of(frames[instruction.address]).items():
                         _add_instruction(self.of[code], block, instruction, part)
+                if block.is_loop and block.runs >= _LEAST_CHAIN_RUNS:
+                    cycles = chain_cycles(block.instructions, self._study.machine.latency_cycles)
+                    for code, part in parts_of(frames[block.instructions[-1].address]).items():
+                        self.of[code].counts["chain_cycles"] += part * block.runs * cycles
 
     def _callers(self) -> dict[str, dict[Stack, float]]:
         """A function without loops is shared out among its callers as its time is."""
