@@ -169,10 +169,10 @@ void use(S<float> s) { kernel(s); }"""
     assert "template" in Snippet(tmp_path, code).model.reason
 
 
-def test_a_member_that_a_derived_class_hides_keeps_its_scope(tmp_path):
+def test_a_member_that_a_derived_class_hides_is_not_taken_for_the_other(tmp_path):
     before = "struct A { int k; }; struct B : A { int k; } b;"
     view = loop(tmp_path, "a[i + b.A::k] = a[i + b.k];", before)
-    assert view.elements == ["a[b.A::k+i]", "a[b.k+i]"]
+    assert view.elements == ["a[?]", "a[b.k+i]"]
 
 
 def test_a_lambda_is_no_accessor_among_the_copies_of_another(tmp_path):

@@ -8,6 +8,7 @@ from hotloop.frontends.c.alignment import Alignment
 from hotloop.frontends.c.callees.binding import Binding
 from hotloop.frontends.c.callees.names import Names
 from hotloop.frontends.c.callees.summaries import Touch
+from hotloop.frontends.c.cxx.wording import require_one_meaning
 from hotloop.frontends.c.headers import CountedHeader, counted_header
 from hotloop.frontends.c.liveness import Liveness
 from hotloop.frontends.c.paths import Element, Path, Shape, UnreadableError
@@ -120,6 +121,8 @@ class Roles:
             )
         if path.steps and root.type.kind == "pointer" and self.changes(root):
             raise UnreadableError(f"uses the pointer `{root.name}`, which the loop assigns")
+        if self.usage.unit.is_cxx:
+            require_one_meaning(path)
         return path
 
     def _counted_loops(self) -> dict[Syntax, CountedHeader]:

@@ -116,12 +116,13 @@ class Symbols:
         role = Role.SYMBOL if path.type.is_integer and is_named else Role.DATA
         type_ = self.scalar_type(path, base.text if is_named else None)
         base = replace(base, origins=self.origins(path))
-        if is_bookkeeping(path):
+        if is_bookkeeping(path) or path.type.is_reference:
             base = replace(base, storage=Storage.PRIVATE)
         terms = (term for s in path.steps if isinstance(s, Element) for _, term in s.terms)
         hazards, sources = self._inputs(terms)
         variable = replace(base, type=type_, role=role, hazards=base.hazards | hazards, value=value)
-        variable = self.add(identity, variable)
+        # A reference has the same text as what it refers to.
+        variable = self.add((identity, "&") if path.type.is_reference else identity, variable)
         self.loaded_from[variable.key] = (*pointers, *sources, variable)
         return variable
 
@@ -152,6 +153,8 @@ class Symbols:
         for position, step in enumerate(path.steps[:length]):
             if isinstance(step, Member):
                 family, group = family or group, f"{group}.{step.field.name}"
+                if storage is Storage.PRIVATE and step.field.cursor.is_mutable_field():
+                    storage = Storage.PRIVATE if usage.is_private(root) else Storage.OWN
                 continue
             group += "[]"
             if step.loads:

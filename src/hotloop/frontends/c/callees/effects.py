@@ -10,6 +10,7 @@ from hotloop.frontends.c.callees.sifting import stays_in_rows
 from hotloop.frontends.c.callees.sites import CallingIntegers, offsets_of
 from hotloop.frontends.c.callees.statics import is_unreachable
 from hotloop.frontends.c.callees.summaries import Level, Touch, in_words, loads
+from hotloop.frontends.c.cxx.wording import require_one_meaning
 from hotloop.frontends.c.paths import Element, Member, Path, UnreadableError
 from hotloop.frontends.c.syntax import Syntax
 from hotloop.ir.expressions import Effect, Reference
@@ -75,6 +76,7 @@ class Effects:
             raise UnreadableError(f"{opening} {error}") from error
         for touch in (*touches, *self._idle(binding, touches)):
             path, root = touch.path, touch.path.root
+            require_one_meaning(path)
             if names.is_in_pragma(root):
                 raise UnreadableError(f"{opening} would not see a thread's copy of `{root.name}`")
             if root in self._roles.inside and any(isinstance(s, Member) for s in path.steps):

@@ -1,5 +1,6 @@
 """Text for a path that is valid in one function. In C++, private members need an accessor."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from hotloop.frontends.c.cxx import scopes
 from hotloop.frontends.c.cxx.containers import is_data, owns_elements
 from hotloop.frontends.c.cxx.views import Formula, Offset, View, member_of, views_of
 from hotloop.frontends.c.origins import cursors
-from hotloop.frontends.c.paths import Element, Member, Path
+from hotloop.frontends.c.paths import Element, Member, Path, UnreadableError
 from hotloop.frontends.c.syntax import Declared
 from hotloop.frontends.c.usage import Usage
 from hotloop.frontends.polynomial import Polynomial
@@ -179,15 +180,17 @@ class Wording:
 
     @cached_property
     def _plainly_named(self) -> set[Declared]:
-        """What the function's own text names, with no scope before it."""
+        """What the function's own text names, with no scope before it and no namesake."""
         function = self._usage.function
-        return {
+        plain = {
             node.declared
             for node in function.syntax.walk()
             if node.written and node.kind == "name" and node.declared.kind == "variable"
             if function.text.file.data.startswith(node.declared.name.encode(), node.offset)
             or node.offset in self._usage.unit.macros.invocations.get(function.file, ())
         }
+        counts = Counter(declared.name for declared in plain)
+        return {declared for declared in plain if counts[declared.name] == 1}
 
     @cached_property
     def _written_fields(self) -> set[Declared]:
@@ -217,6 +220,20 @@ class Wording:
             return field in self._written_fields and _count_named(holder, field.name) == 1
         is_public = field.cursor.access_specifier not in scopes.HIDDEN
         return is_public or field in self._written_fields or self._is_inside(owner)
+
+
+def require_one_meaning(path: Path) -> None:
+    """A path does not say through which base class it leads, so two members could pass for one."""
+    for position, step in enumerate(path.steps):
+        if not isinstance(step, Member) or step.field.is_implied:
+            continue
+        holder, name = _holder(path, position)[0].clang, step.field.name
+        bases = list(holder.get_canonical().get_bases()) if holder else []
+        if not holder or not bases or _count_named(holder, name) < 2:
+            continue
+        owner = step.field.cursor.semantic_parent
+        if holder.get_canonical().get_declaration().get_usr() != owner.get_usr():
+            raise UnreadableError(f"uses a base class's `{name}`, and its object has another")
 
 
 def _count_named(record: Type, name: str) -> int:
