@@ -37,3 +37,8 @@ def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest
     report = yield
     _fail_a_skip_in_ci(report)
     return report
+
+
+@pytest.fixture(autouse=True)
+def _no_rules_of_the_user(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))

@@ -133,11 +133,9 @@ def _report(
 
 def _rule_report(rule: Rule, base: RuleBase, drafts: Collection[Rule] = ()) -> RuleReport:
     before, after = rule.example(is_fortran=False)
-    programs = [
-        shlex.join(one.command) or getattr(one, "entry_point", "")
-        for recogniser in rule.recogniser
-        for one in (recogniser, *recogniser.transformer)
-    ]
+    programs = [shlex.join(one.command) for one in rule.recogniser]
+    transformers = (one for recogniser in rule.recogniser for one in recogniser.transformer)
+    programs += (one.entry_point or shlex.join(one.command) for one in transformers)
     is_users = rule in drafts or rule not in shipped_rules()
     return RuleReport(
         id=rule.id,

@@ -45,7 +45,7 @@ class SampleFacts:
         yield from self._refaults(code)
 
     def _sample(self, point: Point, share: float) -> Sample:
-        frames = []
+        frames: list[str] = []
         for frame in point.stack:
             if self._is_users(frame.file):
                 lines = self._lines(frame.file)[frame.line - 1 : frame.line]

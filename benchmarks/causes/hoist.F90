@@ -1,0 +1,38 @@
+! Each column works out the same logarithms.
+module kernels
+  implicit none
+contains
+  subroutine kernel(n, a, b)
+    integer, intent(in) :: n
+    real(8) :: a(n, n), b(n, n)
+    integer :: i, j
+    real(8) :: weight(n)
+#if CURED
+    weight = log(1 + b(:, 1))
+#endif
+    do j = 1, n
+      do i = 1, n
+#if CURED
+        a(i, j) = a(i, j) + weight(i)
+#else
+        a(i, j) = a(i, j) + log(1 + b(i, 1))
+#endif
+      end do
+    end do
+  end subroutine
+end module
+
+program main
+  use kernels
+  implicit none
+  integer :: step
+  integer :: n = 500
+  real(8), allocatable :: a(:, :), b(:, :)
+  allocate(a(n, n), b(n, n))
+  call random_number(a)
+  call random_number(b)
+  do step = 1, 250
+    call kernel(n, a, b)
+  end do
+  print *, a(5, 5)
+end program

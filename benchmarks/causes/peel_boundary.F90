@@ -1,0 +1,43 @@
+! Each element is tested for being at the edge.
+! Flags: -O3
+module kernels
+  implicit none
+contains
+  subroutine kernel(n, a, b)
+    integer, intent(in) :: n
+    real(8) :: a(n), b(n)
+    integer :: i
+#if CURED
+    a(1) = b(2)
+    a(n) = b(n - 1)
+    do i = 2, n - 1
+      a(i) = b(i - 1) + b(i + 1)
+    end do
+#else
+    do i = 1, n
+      if (i == 1) then
+        a(i) = b(2)
+      else if (i == n) then
+        a(i) = b(n - 1)
+      else
+        a(i) = b(i - 1) + b(i + 1)
+      end if
+    end do
+#endif
+  end subroutine
+end module
+
+program main
+  use kernels
+  implicit none
+  integer :: step
+  integer :: n = 2000
+  real(8), allocatable :: a(:), b(:)
+  allocate(a(n), b(n))
+  call random_number(a)
+  call random_number(b)
+  do step = 1, 150000
+    call kernel(n, a, b)
+  end do
+  print *, a(5)
+end program
