@@ -200,7 +200,7 @@ def test_pure_calls(tmp_path: Path) -> None:
         ("a[i] = __LINE__;", "uses `__LINE__`, which changes when the text moves"),
         ("double t; a[i] = sizeof t;", "takes a size that mentions `t`"),
         ("a[0] = g; { int g = i; }", "declares `g`, which hides another variable of that name"),
-        ("\n#if 0\n a[i] = 0;\n#endif\n", "has the directive `#if` on line 8"),
+        ("\n#if 0\n a[i] = 0;\n#endif\n", "has the directive `#if` on line 7"),
         ("a[i] = 1" + " + a[i]" * 500 + ";", "has an expression more than 160 levels deep"),
     ],
     ids=lambda text: text[:20],
