@@ -1,16 +1,15 @@
 """C that walks the memory of a nest: to test it for overlap, and to show it to the check."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import islpy as isl
 
 from hotloop.analysis import sets
 from hotloop.analysis.aliasing import Overlaps, Region
-from hotloop.analysis.bounds import bounds
 from hotloop.analysis.footprints import Footprint
 from hotloop.emit.c.layout import Layout
 from hotloop.emit.c.names import LONG, Local, Names
-from hotloop.emit.loops.state import UnprintableError
+from hotloop.emit.loops.walks import Walk, walk_over, written_runs
 from hotloop.ir.index import Index
 from hotloop.ir.variables import Step
 
@@ -33,16 +32,15 @@ def range_lines(
         footprint = region.footprint
         marks = {"HOTLOOP_ROW": footprint.table_depth, "HOTLOOP_WRITTEN": footprint.is_written}
         kind = " | ".join(mark for mark, applies in marks.items() if applies) or "0"
-
-        def row(inside: Names, region: Region = region, kind: str = kind) -> list[str]:
-            added = [f"HOTLOOP_RANGE({ranges}, {_ends(region, inside)}, {kind});"]
-            for pointer in _pointers(region.footprint, inside) if overlaps.with_pointers else ():
-                added.append(f"HOTLOOP_RANGE({ranges}, {pointer}, {pointer}, HOTLOOP_ROW);")
-            return added
-
         keys = footprint.keys[: footprint.table_depth]
         rows = sets.without(footprint.touched, footprint.keys[footprint.table_depth :])
-        lines += _scan(rows, keys, context, names, layout, lambda inside, _: row(inside))
+        if (walk := walk_over(rows, keys, context)) is None:
+            continue
+        headers, inside = _headers(walk, names)
+        added = [f"HOTLOOP_RANGE({ranges}, {_ends(region, inside)}, {kind});"]
+        for pointer in _pointers(footprint, inside) if overlaps.with_pointers else ():
+            added.append(f"HOTLOOP_RANGE({ranges}, {pointer}, {pointer}, HOTLOOP_ROW);")
+        lines += _nested(headers, added, layout)
     return lines
 
 
@@ -50,59 +48,31 @@ def visit_lines(
     footprint: Footprint, number: int, context: isl.Set, names: Names, layout: Layout
 ) -> list[str]:
     """Calls `HOTLOOP_VISIT` for each run of elements that the nest may write."""
-    variable, keys = footprint.variable, footprint.keys
-    element = tuple(map(Index.of, keys))
-    lines = []
-    for basic in (footprint.written & context).gist(context).coalesce().get_basic_sets():
-        piece = isl.Set.from_basic_set(basic)
-        in_runs = bool(keys) and not variable.axes[-1].member and not basic.dim(isl.dim_type.div)
-
-        def visit(
-            inside: Names, known: isl.Set, piece: isl.Set = piece, in_runs: bool = in_runs
-        ) -> list[str]:
-            if not in_runs:
-                return [f"HOTLOOP_VISIT({number}, &{inside.element(variable, element)}, 1);"]
-            run = bounds(keys[-1], [piece], known)
-            if not run.lower or not run.upper:
-                raise UnprintableError(f"what it writes of `{variable.text}` has no bounds")
-            first = inside.element(variable, (*element[:-1], run.least))
-            length = inside.index(run.greatest - run.least + 1)
-            return [f"HOTLOOP_VISIT({number}, &{first}, {length});"]
-
-        outer = keys[:-1] if in_runs else keys
-        lines += _scan(
-            sets.without(piece, keys[len(outer) :]), outer, context, names, layout, visit
-        )
+    variable, lines = footprint.variable, []
+    are_adjacent = bool(footprint.keys) and not variable.axes[-1].member
+    for run in written_runs(footprint, context, are_adjacent):
+        headers, inside = _headers(run.walk, names)
+        first, length = inside.element(variable, run.first), inside.index(run.length)
+        lines += _nested(headers, [f"HOTLOOP_VISIT({number}, &{first}, {length});"], layout)
     return lines
 
 
-def _scan(
-    points: isl.Set,
-    keys: Sequence[str],
-    context: isl.Set,
-    names: Names,
-    layout: Layout,
-    body: Callable[[Names, isl.Set], list[str]],
-) -> list[str]:
-    """Loops over exactly the points of the set."""
-    if not sets.overlap(points, context):
-        return []
-    if not keys:
-        lines = body(names, context & points)
-        if context.is_subset(points):
-            return lines
-        header = f"if ({names.all_of(sets.conditions_of(points, context))})"
-        return layout.block(header, lines, bare=len(lines) == 1)
-    key, name = keys[0], names.fresh("row")
-    span = bounds(key, [sets.without(points, keys[1:])], context)
-    if not span.lower or not span.upper:
-        raise UnprintableError("the rows that it uses have no bounds")
-    inside = names.with_counter(key, Local(name, LONG))
-    context &= sets.holds(*span.conditions(key))
-    lines = _scan(points, keys[1:], context, inside, layout, body)
-    first, last = names.index(span.least), names.index(span.greatest)
-    header = f"for (long {name} = {first}; {name} <= {last}; {name}++)"
-    return layout.block(header, lines, bare=len(lines) == 1)
+def _headers(walk: Walk, names: Names) -> tuple[list[str], Names]:
+    """The outermost first, and the names inside them all."""
+    headers = []
+    for key, span in walk.counters:
+        name, first, last = names.fresh("row"), names.index(span.least), names.index(span.greatest)
+        headers.append(f"for (long {name} = {first}; {name} <= {last}; {name}++)")
+        names = names.with_counter(key, Local(name, LONG))
+    if walk.tests is not None:
+        headers.append(f"if ({names.all_of(walk.tests)})")
+    return headers, names
+
+
+def _nested(headers: Sequence[str], lines: list[str], layout: Layout) -> list[str]:
+    for header in reversed(headers):
+        lines = layout.block(header, lines, bare=len(lines) == 1)
+    return lines
 
 
 def _ends(region: Region, names: Names) -> str:
