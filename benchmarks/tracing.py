@@ -37,7 +37,7 @@ def misses(code: HotCode, variable: str) -> float:
 
 
 def compare(source: Path) -> Iterator[tuple[str, float, float, float]]:
-    """Each array with the part of the trace that was sampled, and its misses in full and sampled."""
+    """Each array, the part of the trace that was sampled, and its misses in full and sampled."""
     with Program(Target(source.parent, (Path(source.name),), DEFAULT_FLAGS)) as program:
         asked = describe_target(program, describe_host(), None, None, 1)
         study, functions, hot = start_study(program, machine_for(None), asked, 0.01, lambda _: None)

@@ -28,6 +28,7 @@ def mentions(text, dialect=PLAIN_C):
         ("s = mesh.x@(i);", False, "mesh.x"),
         ("for (; ; i++) s = @AT(grid, i, j);", False, "grid"),
         ("for (; ; i++) s = @RHO(i, j);", False, "RHO"),
+        ("int @k = list[i];", False, None),
         ("@++counts[bin];", True, "counts"),
     ],
 )
@@ -41,7 +42,8 @@ def test_a_line_past_the_end_names_nothing():
 
 
 def test_a_fortran_statement_lists_its_arrays_in_the_order_of_evaluation():
-    text = "if (mask(i)) Y(i) = sqrt(t%a(i)) &\n  + 1.d0 * x(near(i))\nallocate(p(n), q%r(m(1)), stat=e)\n"
+    text = "if (mask(i)) Y(i) = sqrt(t%a(i)) &\n  + 1.d0 * x(near(i))\n"
+    text += "allocate(p(n), q%r(m(1)), stat=e)\n"
     found = mentions(text, Dialect(Language.FORTRAN))
     first, named = found.statement(2)
     assert first == 1

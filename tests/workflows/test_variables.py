@@ -119,7 +119,7 @@ THREADS = """
 #include <stdio.h>
 #include <stdlib.h>
 enum { N = 1 << 20 };
-volatile long packed[8] __attribute__((aligned(64))), padded[8][16];
+_Alignas(64) volatile long packed[8], padded[8][16];
 long total;
 int main(void) {
     double *by_one = malloc(N * sizeof *by_one), *by_all = malloc(N * sizeof *by_all);

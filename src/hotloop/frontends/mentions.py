@@ -1,6 +1,8 @@
 """The arrays that a line names, from its tokens alone, so that any loop can be given names."""
 
 import bisect
+import functools
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -51,7 +53,11 @@ class _C:
 
     def _on(self, line: int) -> range:
         bounds = (self._lines[min(at, len(self._lines) - 1)] for at in (line, line + 1))
-        return range(*(bisect.bisect_left(self._starts, offset) for offset in bounds))
+        first, end = (bisect.bisect_left(self._starts, offset) for offset in bounds)
+        # An open statement goes on, since an access may be given the line of its start.
+        while first < end < len(self._tokens) and self._words[end - 1] not in (";", "{", "}", ")"):
+            end += 1
+        return range(first, end)
 
     def _chains(self, line: int) -> Iterator[tuple[Mention, list[int]]]:
         """Each with its own tokens: names and brackets, but not what is in the brackets."""
@@ -72,6 +78,8 @@ class _C:
                     own, at = [*own, at, end], end + 1
                 else:
                     break
+            if not name and len(names) == 1 and len(own) > 1:
+                continue  # A call without arguments.
             shown = (name or "".join(names[:-2]) or names[0]).removeprefix("this->")
             yield Mention(shown, bool(name), bool(_UPDATES.fullmatch(words[at]))), own
 
@@ -79,7 +87,7 @@ class _C:
         words = self._words
         if end == opening + 1:
             return ""
-        # A macro such as AT(grid, i, j) takes the array first, and one such as U(i, j) is the array.
+        # A macro such as AT(grid, i, j) takes the array first, whereas RHO(i, j) is the array.
         is_macro = len(names) == 1 and len(names[0]) > 1 and names[0].isupper()
         if is_macro and words[opening] + words[opening + 2] == "(,":
             argument = words[opening + 1]
@@ -88,8 +96,11 @@ class _C:
         return "".join(names).removesuffix(".at")
 
     def _is_counter(self, word: str) -> bool:
-        pairs = zip(self._words, self._words[1:], strict=False)
-        return any(pair in ((word, "++"), ("++", word), (word, "+=")) for pair in pairs)
+        return not self._pairs.isdisjoint(((word, "++"), ("++", word), (word, "+=")))
+
+    @functools.cached_property
+    def _pairs(self) -> set[tuple[str, str]]:
+        return set(itertools.pairwise(self._words))
 
     def statement(self, line: int) -> tuple[int, list[Mention]]:
         return line, [one for one, _ in sorted(self._chains(line), key=lambda pair: pair[1][-1])]
@@ -107,7 +118,12 @@ class _C:
         is_unary = self._tokens[at - 1].kind == "mark" and words[at - 1] not in (")", "]")
         if words[at] == "*" and is_unary:
             return owners.get(at + 1) or owners.get(at + 2)
-        return owners.get(at)
+        # gcc gives the read in `int k = list[i]` the place of `k`.
+        return (
+            None
+            if words[at + 1] == "=" and words[at].isidentifier() and not writes
+            else owners.get(at)
+        )
 
     def allocated(self, line: int) -> list[str]:
         return [one.name for one in self.statement(line)[1] if one.is_assigned][-1:]
@@ -143,6 +159,7 @@ class _Fortran:
         ]
 
 
+@functools.lru_cache(maxsize=1024)
 def _fortran_mentions(statement: fortran.SourceStatement) -> list[tuple[Mention, int]]:
     """Each with the number of parentheses around it."""
     text, found = statement.text, []

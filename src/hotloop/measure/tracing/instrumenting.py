@@ -23,10 +23,14 @@ _FLAGS = (
     *("-fsanitize=thread", "-w", "-fno-lto", "-fplt", "-lpthread"),
     *(f"-Wl,--wrap={name}" for name in _WRAPPED.split()),
     # One reference should stay one call, made once in each iteration.
-    *("-fno-unroll-loops", "-fno-peel-loops", "-fno-unswitch-loops", "-fno-split-loops"),
-    # For gcc.
-    "--param=tsan-instrument-func-entry-exit=0",
-    # For clang, which would vectorise first, and then leave out vectors and the read of `+=`.
+    "-fno-unroll-loops",
+)
+_GCC_FLAGS = (
+    *("--param=tsan-instrument-func-entry-exit=0", "--param=max-completely-peel-times=0"),
+    *("-fno-peel-loops", "-fno-unswitch-loops", "-fno-split-loops"),
+)
+# clang would vectorise first, and then leave out vectors and the read of `+=`.
+_CLANG_FLAGS = (
     *("-fno-sanitize-thread-func-entry-exit", "-fno-slp-vectorize"),
     *("-mllvm", "-force-vector-width=1", "-mllvm", "-force-vector-interleave=1"),
     *("-mllvm", "-disable-loop-idiom-all", "-mllvm", "-tsan-instrument-read-before-write"),
@@ -40,7 +44,7 @@ _CALL = re.compile(
     rf"<{_HOOK}>\n(?=\s*(?P<after>[0-9a-f]+):(?P<next>(?:(?!.*<__tsan_).*\n){{0,12}}))"
 )
 _FLOAT_ACCESS = re.compile(r"\t(?!v?cvtsi)v?[a-z0-9]+s[sd] +[^,(\n]*\((?!%rsp|%rbp\)|%rip)")
-_LINE_ROW = re.compile(r"column to (\d+)|(?:Address|PC) [^\n]*?to (0x[0-9a-f]+)|\] +Copy")
+_LINE_ROW = re.compile(r"column to (\d+)|(Special )?(?:opcode|PC) .*? to (0x[0-9a-f]+)|(Copy)")
 _SYMBOL = re.compile(r"^([0-9a-f]+) ([0-9a-f]+) [bBdDrRuvV] (.+)$", re.MULTILINE)
 
 
@@ -67,7 +71,9 @@ class Symbol:
 
 def build_instrumented(program: Program, executable: Executable) -> Executable:
     support = (*executable.support, *map(native_file, _SUPPORT), *clock_support(program))
-    return program.build(executable.edits, (*executable.flags, *_FLAGS), support)
+    has_clang = any(one.compiler.is_clang for one in program.compilations)
+    flags = (*_FLAGS, *_CLANG_FLAGS * has_clang, *_GCC_FLAGS * (not program.is_clang))
+    return program.build(executable.edits, (*executable.flags, *flags), support)
 
 
 def calls_in(program: Program, image: Path) -> Iterator[Call]:
@@ -91,10 +97,11 @@ def calls_in(program: Program, image: Path) -> Iterator[Call]:
 def _columns(image: Path) -> tuple[list[int], list[int]]:
     """The column from each address on. addr2line gives none, but the raw line table does."""
     rows, column, address = {0: 0}, 0, 0
-    for match in _LINE_ROW.finditer(_ask("readelf", "--debug-dump=rawline", image)):
-        column = int(match[1]) if match[1] else column
-        address = int(match[2], 16) if match[2] else address
-        if not match[1]:
+    table = _ask("readelf", "--debug-dump=rawline", image)
+    for new_column, special, new_address, copy in _LINE_ROW.findall(table):
+        column = int(new_column) if new_column else column
+        address = int(new_address, 16) if new_address else address
+        if special or copy:  # The others only prepare a row.
             rows[address] = column
     addresses = sorted(rows)
     return addresses, [rows[address] for address in addresses]

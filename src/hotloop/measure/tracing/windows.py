@@ -11,9 +11,9 @@ from hotloop.measure.running import run_again, thread_environment
 from hotloop.measure.tracing.files import Plan, Recording, read_recording, write_plan
 from hotloop.measure.tracing.strata import Sites
 
-# Recording and replaying take about 30 ns for each access, so a fifth of the run time in all.
-_ACCESSES_PER_SECOND = 7e6
-_FEWEST_ACCESSES, _MOST_ACCESSES = 4e6, 48e6
+# Recording and replaying take about 50 ns for each access, so a quarter of the run time in all.
+_ACCESSES_PER_SECOND = 5e6
+_FEWEST_ACCESSES, _MOST_ACCESSES = 4e6, 32e6
 _SMALLEST_WINDOW, _LARGEST_WINDOW, _SMALLEST_FOR_THREAD = 1 << 17, 1 << 21, 1 << 15
 _USUAL_WINDOWS, _MOST_WINDOWS = 6, 16
 # Parts of the run time: over which windows are spread, and after which the run ends.

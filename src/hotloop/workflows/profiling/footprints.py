@@ -12,6 +12,14 @@ _SAME_RANGE = 0.02
 _MOST_LOOKED_AT = 64
 
 
+def bytes_in(pieces: Pieces) -> int:
+    total = end = 0
+    for start, size in sorted(pieces.items()):
+        total += max(0, start + size - max(start, end))
+        end = max(end, start + size)
+    return total
+
+
 def pieces_of(trace: Trace, rows: NDArray[np.int64], shares_object: bool) -> Pieces:
     """In one process. `shares_object` is for one of several arrays in a block of memory."""
     process = int(trace.processes[rows[0]])
@@ -23,7 +31,9 @@ def pieces_of(trace: Trace, rows: NDArray[np.int64], shares_object: bool) -> Pie
     if span == element or _all_windows_cover(trace, rows, span):
         return {lowest: min(span, max(memory.total_bytes, int(own["visited_bytes"].max())))}
     pieces = {}
-    for at in np.argsort(-own["accesses"])[:_MOST_LOOKED_AT]:
+    # One window only: an array that is allocated again and again has many addresses.
+    order, windows = np.argsort(-own["accesses"]), trace.windows[rows]
+    for at in order[windows[order] == windows[order[0]]][:_MOST_LOOKED_AT]:
         found, tally = trace.objects[rows[at]], own[at]
         is_inside = found.start <= tally["lowest"] and tally["highest"] < found.start + found.size
         if found.size and not is_inside:
@@ -37,8 +47,8 @@ def pieces_of(trace: Trace, rows: NDArray[np.int64], shares_object: bool) -> Pie
 
 def _all_windows_cover(trace: Trace, rows: NDArray[np.int64], span: int) -> bool:
     """Then the loop has come round in each, and the rest of a larger object is not used."""
-    own, windows = trace.tallies[rows], trace.windows[rows]
-    inside = [own[windows == number] for number in np.unique(windows)]
-    spans = [one["highest"].max() - one["lowest"].min() for one in inside]
-    is_dense = own["visited_bytes"].sum() >= len(inside) * span / 2
+    lowest, highest = trace.tallies["lowest"][rows], trace.tallies["highest"][rows]
+    windows = trace.windows[rows]
+    spans = [highest[windows == one].max() - lowest[windows == one].min() for one in set(windows)]
+    is_dense = trace.tallies["visited_bytes"][rows].sum() >= len(spans) * span / 2
     return len(spans) > 1 and bool(is_dense and min(spans) >= (1 - _SAME_RANGE) * span)

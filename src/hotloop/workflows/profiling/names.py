@@ -17,12 +17,15 @@ import numpy as np
 from hotloop.frontends.mentions import Mention, Mentions, mentions_in
 from hotloop.measure.scratch import Mirror
 from hotloop.measure.tracing.instrumenting import Call
+from hotloop.measure.tracing.objects import Object
 from hotloop.toolchain.symbols import Frame
 from hotloop.workflows.profiling.trace import Trace
 
 _ACCESSOR = re.compile(r"operator ?(\(\)|\[\])|::at\(|^at$")
 _COMMON_BLOCK = re.compile(r"[a-z]\w*_|__BLNK__")
 _SIMILAR_COUNTS = 1.5
+_LARGEST_SCALAR = 16
+_LONGEST_STATEMENT = 40
 
 
 @dataclass
@@ -43,6 +46,7 @@ class Names:
         self._functions = {mirror.name_of(one.file.path): one for one in trace.functions}
         self._callees = {name.lower() for one in trace.functions for name in one.callees}
         self._mentions = functools.cache(self._read)
+        self._given_name = functools.cache(self._find_given_name)
         tallies = trace.tallies
         self._moving = set(tallies["site"][tallies["lowest"] < tallies["highest"]].tolist())
         self.of: dict[int, str] = {}
@@ -68,6 +72,8 @@ class Names:
                 mentions = self._mentions(site.frame.file)
                 column = call.column if site.frame is call.stack[0] else 0
                 site.name = mentions.at(site.frame.line, column, call.writes)
+                if site.name and site.name.lower() in self._callees:
+                    site.name = None  # An accessor, or else the read of an argument.
                 if not is_fixed:
                     statements[site.frame.file, mentions.statement(site.frame.line)[0]].append(site)
         moving = [site for site in sites.values() if not site.is_fixed]
@@ -81,9 +87,17 @@ class Names:
             if site.name is None and self._trace.objects[site.row].storage != "stack":
                 site.name = f"(array at line {site.frame.line})"
         arrays = {site.name for site in moving}
+        firsts = self._trace.tallies["first"]
+        elements = {firsts[site.row]: site.name for site in moving}
         for number, site in sites.items():
-            if site.name and not (site.is_fixed and site.name in arrays):
-                self.of[number] = site.name
+            name = site.name
+            if site.is_fixed:
+                is_scalar = 0 < self._trace.objects[site.row].size <= _LARGEST_SCALAR
+                name = name or (self._own_name(site) if is_scalar else None)
+                # The pointer to an array is not part of it.
+                name = elements.get(firsts[site.row], None if name in arrays else name)
+            if name:
+                self.of[number] = name
 
     def _find_arrays(self, sites: Sequence[_Site]) -> None:
         """In a stack or a common block, sites are of one array if their addresses overlap."""
@@ -100,10 +114,11 @@ class Names:
     ) -> None:
         names = {_last_part(one.name): one.name for one in mentions}
         targets = [one.name for one in mentions if one.is_assigned]
+        written = {site.array for site in sites if site.call.writes}
         for site in sites:
             if site.name is None and known.get(site.array) in names.values():
                 site.name = known[site.array]
-            elif site.name is None and site.call.writes and len(targets) == 1:
+            elif site.name is None and site.call.writes and len(targets) == len(written) == 1:
                 site.name = targets[0]
         for site in sites:
             own = names.get(_last_part(self._own_name(site) or "")) if not site.name else None
@@ -120,7 +135,8 @@ class Names:
         )
         unnamed = [site for site in sites if site.name is None]
         arrays = dict.fromkeys(site.array for site in unnamed)
-        free = list(left) if len(left) == len(arrays) else self._without_calls(left)
+        free = [name for name in left if name.lower() not in self._callees]
+        free = free if len(free) >= len(arrays) else list(left)
         counts = np.array([self._trace.tallies[site.row]["accesses"] for site in unnamed])
         # A read that the compiler moved out of the loop has lost its place in the order.
         if unnamed and len(free) == len(arrays):
@@ -128,17 +144,17 @@ class Names:
             for site in unnamed * bool(is_in_order):
                 site.name = free[list(arrays).index(site.array)]
 
-    def _without_calls(self, names: Mapping[str, None]) -> list[str]:
-        return [name for name in names if name.lower() not in self._callees]
-
     def _own_name(self, site: _Site) -> str | None:
+        row = site.row
+        return self._given_name(self._trace.objects[row], int(self._trace.processes[row]))
+
+    def _find_given_name(self, found: Object, process: int) -> str | None:
         """The name that the object was declared or allocated under."""
-        found = self._trace.objects[site.row]
         if found.symbol:
             if _COMMON_BLOCK.fullmatch(found.symbol):
                 return None
             return re.sub(r"^__\w+?_MOD_|^.*::|\.\d+$", "", found.symbol)
-        places = self._trace.memories[int(self._trace.processes[site.row])].allocation_places
+        places = self._trace.memories[process].allocation_places
         place = places.get(found.caller)
         if place is None or (file := self._mirror.name_of(place.file)) not in self._functions:
             return None
@@ -147,7 +163,9 @@ class Names:
         callers = [
             caller
             for caller, other in places.items()
-            if other.file == place.file and mentions.statement(other.line)[0] == first
+            if other.file == place.file
+            and 0 <= other.line - first < _LONGEST_STATEMENT
+            and mentions.statement(other.line)[0] == first
         ]
         allocated = mentions.allocated(place.line)
         return allocated[callers.index(found.caller)] if len(allocated) == len(callers) else None

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,8 +48,12 @@ class Trace:
     hits: NDArray[np.int64]
     counters: Sequence[int]
 
-    def rows_of(self, sites: Sequence[int]) -> NDArray[np.int64]:
-        return np.flatnonzero(np.isin(self.tallies["site"], sites))
+    @cached_property
+    def _row_sites(self) -> NDArray[np.int64]:
+        return np.ascontiguousarray(self.tallies["site"])
+
+    def rows_of(self, sites: range) -> NDArray[np.int64]:
+        return np.flatnonzero((sites.start <= self._row_sites) & (self._row_sites < sites.stop))
 
     def snapshot(self, sites: range) -> dict[int, int]:
         """Each site's row, in the window and thread that saw the most of them."""

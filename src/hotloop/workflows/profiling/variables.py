@@ -17,7 +17,7 @@ from hotloop.ir.outline import FunctionOutline
 from hotloop.measure.tracing.objects import Object
 from hotloop.measure.tracing.strata import Membership
 from hotloop.measure.tracing.windows import plan_windows
-from hotloop.workflows.profiling.footprints import Pieces, pieces_of
+from hotloop.workflows.profiling.footprints import Pieces, bytes_in, pieces_of
 from hotloop.workflows.profiling.names import Names
 from hotloop.workflows.profiling.study import HotCode, Study
 from hotloop.workflows.profiling.trace import Planner, Trace, take_trace
@@ -83,7 +83,7 @@ def add_variable_metrics(
         more = f" and {len(missed) - _NAMED_PLACES} more" * (len(missed) > _NAMED_PLACES)
         study.notes.append(
             f"The traced run saw no access in {', '.join(missed[:_NAMED_PLACES])}{more} within "
-            "its time, so the variables there have no figures. --function traces one function alone."
+            "its time, so the variables there have no figures."
         )
 
 
@@ -96,7 +96,7 @@ def _metrics(study: Study, trace: Trace) -> list[list[Metric]]:
         for variable in own:
             working_sets[membership.root] |= variable.pieces
     return [
-        list(_code_metrics(study, trace, names, own, sum(working_sets[one.root].values())))
+        list(_code_metrics(study, trace, names, own, bytes_in(working_sets[one.root])))
         if own
         else []
         for one, own in zip(memberships, variables, strict=True)
@@ -166,7 +166,7 @@ def _code_metrics(
     pieces = {start: size for one in variables for start, size in one.pieces.items()}
     overall: list[Figure] = [
         *figures(whole, trace, study.machine, threads),
-        ("footprint_bytes", sum(pieces.values()), "estimated"),
+        ("footprint_bytes", bytes_in(pieces), "estimated"),
         ("stream_count", _streams(trace, variables), "sampled"),
         ("traced_threads", threads, "sampled"),
     ]
@@ -213,7 +213,7 @@ def _miss_chances(
     """
     rooms = np.full(MOST_LEVELS + 1, math.inf)
     rooms[: len(trace.caches)], rooms[TLB] = [one.size for one in trace.caches], trace.tlb.size
-    size = sum(variable.pieces.values())
+    size = bytes_in(variable.pieces)
     irregular = (sums["gathers"] + sums["chases"]) / (steps_of(sums) or 1)
     held = np.minimum(rooms, working_set) * sums["new_lines"] / (new_lines or 1) / (size or 1)
     return np.asarray((working_set > rooms) * (1 - irregular * np.minimum(1, held)))
@@ -225,7 +225,7 @@ def _whereabouts(trace: Trace, names: Names, variable: _Variable) -> Iterator[Fi
     row = int(variable.rows[costs.argmax()])
     found = trace.objects[row]
     yield "line", names.lines[int(trace.tallies["site"][row])], "sampled"
-    yield "footprint_bytes", sum(variable.pieces.values()), "estimated"
+    yield "footprint_bytes", bytes_in(variable.pieces), "estimated"
     if found.storage:
         yield "storage", found.storage, "sampled"
     if found.size:
@@ -233,7 +233,7 @@ def _whereabouts(trace: Trace, names: Names, variable: _Variable) -> Iterator[Fi
 
 
 def _streams(trace: Trace, variables: Sequence[_Variable]) -> int:
-    """The last addresses of a loop's sites are from one moment, so their clusters are its streams."""
+    """The last addresses of a loop's sites are from one moment: each cluster is a stream."""
     rows = np.concatenate([one.rows for one in variables])
     accesses = np.concatenate([one.weights for one in variables]) * trace.tallies["accesses"][rows]
     sites, most = trace.tallies["site"][rows], 0
