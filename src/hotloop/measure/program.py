@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import shlex
-import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,19 +21,18 @@ from hotloop.measure.builds.plan import Plan, Unit
 from hotloop.measure.builds.project import Project
 from hotloop.measure.builds.relocation import Relocation, is_in_cmake_folder
 from hotloop.measure.run_command import RunCommand
+from hotloop.measure.run_failure import explain_failure
 from hotloop.measure.scratch import Scratch
 from hotloop.toolchain.compilation import Compilation
 from hotloop.toolchain.compiler import Compiler, find_c_compiler
 from hotloop.toolchain.flags import flag_words, has_openmp, parse_flags
-from hotloop.toolchain.process import SPOOLED_BYTES, Finished, Stop, run_process
+from hotloop.toolchain.process import run_process
 from hotloop.toolchain.shell import launched_ranks
 
 __all__ = ["DEFAULT_FLAGS", "BuildError", "Executable", "Program", "Run", "RunError", "Target"]
 
 DEFAULT_FLAGS = ("-O3", "-march=native")
 IDLE_LIMIT_S = 30.0
-_TAIL_LINES = 10
-_TAIL_BYTES = 2000
 _READS_STDIN = re.compile(rb"\b(scanf|getchar|stdin|STDIN_FILENO|cin)\b|(?i:\bread *\(? *[*5] *,)")
 _MPI_LIBRARY = re.compile(r"-lmpi.*|.*/libmpi[^/]*")
 _SAYS_GENERATED = re.compile(rb"(?is)(?=.*generated).*do not (edit|modify)")
@@ -323,7 +321,7 @@ class Program:
                 "it must only start the program"
             )
         if not result.succeeded:
-            message = self.mirror.in_users_terms(_explain(result, timeout_s))
+            message = self.mirror.in_users_terms(explain_failure(result, timeout_s, IDLE_LIMIT_S))
             if not self.target.stdin and self._seems_to_read_stdin():
                 message += "\nIts standard input was empty; --input FILE gives it one."
             crashed = result.status < 0 and result.stopped is None
@@ -337,32 +335,3 @@ class Program:
         if self._command and re.search("[<|]", self._command.text):
             return False
         return any(_READS_STDIN.search((self.root / path).read_bytes()) for path in self.sources)
-
-
-def _explain(result: Finished, timeout_s: float) -> str:
-    if result.stopped is Stop.TIMEOUT:
-        return (
-            f"the program was stopped after {round(timeout_s, 2):g} s: "
-            "give it a smaller input, or more time with --timeout"
-        )
-    if result.stopped is Stop.FLOOD:
-        return f"the program was stopped after it had printed over {SPOOLED_BYTES >> 30} GB"
-    if result.stopped is Stop.IDLE:
-        what = f"seems to hang: it was stopped after waiting {IDLE_LIMIT_S:g} s without using a CPU"
-    elif result.status < 0:
-        what = _describe_signal(-result.status)
-    else:
-        what = f"failed with exit status {result.status}"
-    # Many programs print their usage or their complaint on standard output.
-    output = result.stderr.strip() or result.stdout.strip()
-    tail = output[-_TAIL_BYTES:].decode(errors="replace").splitlines()[-_TAIL_LINES:]
-    if not tail:
-        return f"the program {what}"
-    return "\n  ".join([f"the program {what}. Its last output was:", *tail])
-
-
-def _describe_signal(number: int) -> str:
-    if number == signal.SIGKILL:
-        return "was killed (SIGKILL), perhaps because memory ran out"
-    name = next((known.name for known in signal.Signals if known == number), f"signal {number}")
-    return f"crashed with {name} ({signal.strsignal(number)})"

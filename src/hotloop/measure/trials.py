@@ -77,6 +77,16 @@ class Trial:
     """Whether it wrote the same bits as the original; None where that was not run to compare."""
 
 
+@dataclass(frozen=True)
+class _Order:
+    """What the probe at one site is told to do in a run."""
+
+    rank: int
+    picks: NDArray[Any]
+    arm_count: int
+    unbuildable: list[int]
+
+
 def run_trials(
     program: Program,
     survey: Survey,
@@ -105,41 +115,50 @@ def run_trials(
     executable, unbuildable = _build_most(program, sites, arms, flags)
     alone = [site for site in sites if site.is_shared_out and threads > 1]
     for group in filter(None, ([site for site in sites if site not in alone], alone)):
-        budget_s = sum(seconds[site] for site in group)
-        # The run goes as far as the last pick, and must reach the first one of each site.
-        latest_s = max(budget_s / 2, *(survey.of(site).picks[0].at_s for site in group))
-        picks = {
-            site: _affordable(survey.of(site).picks, len(variants[site]), seconds[site], latest_s)
-            for site in group
-        }
-        plans = {}
+        picks = _picks(survey, {site: len(variants[site]) for site in group}, seconds)
+        orders = {}
         for site in sites:
             own, count = picks.get(site, ()), len(variants[site]) + 1
-            plans[site] = plan = _plan(
-                survey, site, own, count, seconds[site], to_beat.get(site, 1)
-            )
+            plan = _plan(survey, site, own, count, seconds[site], to_beat.get(site, 1))
             if site in alone:
                 plan["survey_ns"], plan["trust_survey"] = plan["survey_ns"] * threads, False
+            broken = [arm.number for arm in unbuildable if arm.site == site]
+            orders[site] = _Order(survey.of(site).rank, plan, count, broken)
         environment = _ONE_THREAD if group is alone else thread_environment(threads)
-        # The probes cut off each variant themselves: this only ends a program that is lost.
-        timeout_s = 60 + 20 * (survey.run.wall_s + budget_s)
-        tables: dict[Site, NDArray[Any]] = {}
-        began = time.monotonic()
-        for runs in range(1, _MOST_RUNS + 1):
-            with temporary_files(program, len(sites)) as files:
-                files.start_run(sum(map(len, picks.values())))
-                for number, site in enumerate(sites):
-                    broken = [arm.number for arm in unbuildable if arm.site == site]
-                    count = len(variants[site]) + 1
-                    _write(files, number, site, survey.of(site).rank, plans[site], count, broken)
-                _run(program, executable, files, environment, timeout_s)
-                for site in group:
-                    table = _read(files, sites.index(site))
-                    tables[site] = _best_of(tables.get(site, table), table)
-            if (time.monotonic() - began) * (runs + 1) / runs > _REPEATS_SHARE * budget_s:
-                break
+        budget_s = sum(seconds[site] for site in group)
+        tables = _best_of_runs(
+            program, executable, orders, environment, budget_s, survey.run.wall_s
+        )
         trials |= {site: _trials(tables[site], picks[site]) for site in group}
     return trials
+
+
+def _best_of_runs(
+    program: Program,
+    executable: Executable,
+    orders: Mapping[Site, _Order],
+    environment: Mapping[str, str],
+    budget_s: float,
+    wall_s: float,
+) -> dict[Site, NDArray[Any]]:
+    """A table for each site that has picks. `orders` has all that the executable was built with."""
+    # The probes cut off each variant themselves: this only ends a program that is lost.
+    timeout_s = 60 + 20 * (wall_s + budget_s)
+    tables: dict[Site, NDArray[Any]] = {}
+    began = time.monotonic()
+    for runs in range(1, _MOST_RUNS + 1):
+        with temporary_files(program, len(orders)) as files:
+            files.start_run(sum(len(order.picks) for order in orders.values()))
+            for number, (site, order) in enumerate(orders.items()):
+                _write(files, number, site, order)
+            _run(program, executable, files, environment, timeout_s)
+            for number, (site, order) in enumerate(orders.items()):
+                if len(order.picks):
+                    table = _read(files, number)
+                    tables[site] = _best_of(tables.get(site, table), table)
+        if (time.monotonic() - began) * (runs + 1) / runs > _REPEATS_SHARE * budget_s:
+            break
+    return tables
 
 
 def _build_most(
@@ -183,6 +202,19 @@ def _turn_s(pick: Pick) -> float:
     return max(_SHORTEST_WINDOW_S, pick.seconds * (1 if pick.seconds > _LONGEST_WINDOW_S else 5))
 
 
+def _picks(
+    survey: Survey, variant_counts: Mapping[Site, int], seconds: Mapping[Site, float]
+) -> dict[Site, Sequence[Pick]]:
+    """The calls at which one run tries these sites."""
+    budget_s = sum(seconds[site] for site in variant_counts)
+    # The run goes as far as the last pick, and must reach the first one of each site.
+    latest_s = max(budget_s / 2, *(survey.of(site).picks[0].at_s for site in variant_counts))
+    return {
+        site: _affordable(survey.of(site).picks, count, seconds[site], latest_s)
+        for site, count in variant_counts.items()
+    }
+
+
 def _affordable(
     picks: Sequence[Pick], variant_count: int, seconds: float, latest_s: float
 ) -> Sequence[Pick]:
@@ -218,19 +250,11 @@ def _plan(
     return plan
 
 
-def _write(
-    files: ProbeFiles,
-    number: int,
-    site: Site,
-    rank: int,
-    picks: NDArray[Any],
-    arm_count: int,
-    unbuildable: list[int],
-) -> None:
-    arms = np.zeros((len(picks), arm_count), _ARM)
-    arms["outcome"][:, unbuildable] = _Code.UNBUILDABLE
-    plan = np.array([(len(site.arrays), arm_count, rank, site.is_shared_out, 0)], _PLAN)
-    for name, table in ("plan", plan), ("picks", picks), ("arms", arms):
+def _write(files: ProbeFiles, number: int, site: Site, order: _Order) -> None:
+    arms = np.zeros((len(order.picks), order.arm_count), _ARM)
+    arms["outcome"][:, order.unbuildable] = _Code.UNBUILDABLE
+    row = len(site.arrays), order.arm_count, order.rank, site.is_shared_out, 0
+    for name, table in ("plan", np.array([row], _PLAN)), ("picks", order.picks), ("arms", arms):
         files.write(number, name, table)
     files.write_outputs(number, site)
 
