@@ -172,6 +172,12 @@ def condition_keys(condition: Condition) -> frozenset[str]:
     return frozenset().union(*(condition_keys(part) for part in condition.parts))
 
 
+def keys_in(*forms: Index | Condition | None) -> list[str]:
+    """In the same order on every run."""
+    keys = (f.keys if isinstance(f, Index) else condition_keys(f) for f in forms if f is not None)
+    return [key for some in keys for key in sorted(some)]
+
+
 def substitute_condition(condition: Condition, values: Mapping[str, Index | int]) -> Condition:
     if isinstance(condition, NonNegative | Zero):
         return type(condition)(condition.value.substitute(values))

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 
 from hotloop.ir.dialect import PLAIN_C, Dialect
 from hotloop.ir.expressions import Expression
-from hotloop.ir.index import Condition, Index
+from hotloop.ir.index import Condition, Index, keys_in
 from hotloop.ir.source import Refusal, SourceFile, Span
 from hotloop.ir.variables import Variable
 
@@ -154,6 +154,21 @@ def own_expressions(node: Node) -> tuple[Expression, ...]:
             return (node.test,)
         case _:
             return ()
+
+
+def own_keys(node: Node) -> list[str]:
+    """Of the variables that the node names outside its expressions."""
+    match node:
+        case Jump() | Opaque():
+            return []
+        case Declaration():
+            return [*keys_in(*node.facts), node.variable.key]
+        case Branch():
+            return keys_in(*node.facts, node.condition)
+        case Loop(counting=counting) if counting:
+            return keys_in(*node.facts, counting.start, counting.test)
+        case _:
+            return keys_in(*node.facts)
 
 
 def walk_nodes(nodes: Iterable[Node]) -> Iterator[Node]:

@@ -1,5 +1,6 @@
 """The parts of libclang that its Python bindings lack, or wrap too slowly for whole files."""
 
+from collections.abc import Mapping
 from ctypes import (
     CDLL,
     CFUNCTYPE,
@@ -53,14 +54,18 @@ _BINARY = (
 )
 
 
-@cache
-def _library() -> CDLL:
-    """A handle of our own, so that the signatures set here do not disturb the bindings."""
+def load(signatures: Mapping[str, Any]) -> CDLL:
+    """A handle of its own, so that the signatures set on it do not disturb the bindings."""
     library = CDLL(conf.get_filename())
-    for name, (parameters, result) in _SIGNATURES.items():
+    for name, (parameters, result) in signatures.items():
         function = getattr(library, f"clang_{name}")
         function.argtypes, function.restype = parameters, result
     return library
+
+
+@cache
+def _library() -> CDLL:
+    return load(_SIGNATURES)
 
 
 def _collect(child: Cursor, _parent: Cursor, found: list[Cursor]) -> int:

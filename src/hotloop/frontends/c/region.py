@@ -15,16 +15,16 @@ from hotloop.frontends.c.symbols import Symbols
 from hotloop.frontends.c.syntax import Declared, Syntax
 from hotloop.frontends.c.usage import Usage
 from hotloop.ir.expressions import Call, Expression, Operation, Reference, Unknown, walk_expression
-from hotloop.ir.index import Condition, Index, condition_keys
+from hotloop.ir.index import keys_in
 from hotloop.ir.nest import (
     Branch,
-    Declaration,
     Jump,
     Loop,
     Nest,
     Node,
     Opaque,
     own_expressions,
+    own_keys,
     walk_nodes,
 )
 from hotloop.ir.source import Refusal, Span
@@ -142,35 +142,21 @@ def _with_variables(nest: Nest, symbols: Symbols) -> Nest:
     return replace(nest, variables=variables, invariants=tuple(invariants))
 
 
-def _keys(*forms: Index | Condition | None) -> Iterator[str]:
-    for form in forms:
-        if form is not None:
-            yield from form.keys if isinstance(form, Index) else condition_keys(form)
-
-
 def _node_keys(node: Node) -> Iterator[str]:
-    if isinstance(node, Jump | Opaque):
-        return
-    yield from _keys(*node.facts)
-    if isinstance(node, Declaration):
-        yield node.variable.key
-    elif isinstance(node, Branch):
-        yield from _keys(node.condition)
-    elif isinstance(node, Loop) and node.counting:
-        yield from _keys(node.counting.start, node.counting.test)
+    yield from own_keys(node)
     pending: list[Expression] = list(own_expressions(node))
     seen: set[Span] = set()
     while pending:
         for part in walk_expression(pending.pop()):
             if isinstance(part, Operation):
-                yield from _keys(part.test)
+                yield from keys_in(part.test)
             elif isinstance(part, Call):
                 for effect in part.effects:
                     reference = effect.reference
-                    keys = {reference.variable.key, *_keys(*reference.subscripts, *effect.when)}
+                    keys = {reference.variable.key, *keys_in(*reference.subscripts, *effect.when)}
                     yield from keys.difference(effect.counters)
             elif isinstance(part, Reference):
-                yield from (part.variable.key, *_keys(*part.subscripts))
+                yield from (part.variable.key, *keys_in(*part.subscripts))
                 if part.definition and part.definition.span not in seen:
                     seen.add(part.definition.span)
                     pending.append(part.definition.value)

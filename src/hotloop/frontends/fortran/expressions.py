@@ -12,7 +12,7 @@ from hotloop.frontends.fortran.procedures import intrinsic_name
 from hotloop.frontends.fortran.terms import COMPARISONS, Term, UnreadableError
 from hotloop.frontends.fortran.variables import scalar_type
 from hotloop.ir.expressions import Call, Constant, Expression, Operation, Reference, Store, Unknown
-from hotloop.ir.index import Condition, Index, condition_keys
+from hotloop.ir.index import Condition, Index, keys_in
 from hotloop.ir.source import Span
 from hotloop.ir.variables import Axis, Role, ScalarType
 
@@ -96,10 +96,7 @@ class Expressions:
 
     def evaluating(self, form: Index | Condition | None, expression: Expression) -> Expression:
         """Shows that the original evaluates the symbols of an affine form, where that may fault."""
-        keys = (
-            () if form is None else form.keys if isinstance(form, Index) else condition_keys(form)
-        )
-        symbols = (self.variables.all[key] for key in sorted(keys))
+        symbols = (self.variables.all[key] for key in keys_in(form))
         risky = [Reference(one) for one in symbols if one.hazards and one.role is Role.SYMBOL]
         return Operation(",", (*risky, expression), type_of(expression)) if risky else expression
 
@@ -283,6 +280,9 @@ class Expressions:
             for argument in (one.value for one in call.arguments):
                 if path := self._meanings.path(argument):
                     is_asked = not types or name == "associated"
+                    # New loops may count in a wider kind.
+                    if is_asked and self.variables.roles.is_counter(path[0].entity):
+                        raise UnreadableError(f"asks for the kind of a counter, in `{call.words}`")
                     if is_asked:
                         operands += self.selection(argument, path).operands
                         is_numeric = not intrinsics.INQUIRIES[name]

@@ -23,16 +23,14 @@ from hotloop.frontends.fortran.statements import Statements
 from hotloop.frontends.fortran.units import Unit
 from hotloop.frontends.fortran.variables import Sharing, Variables
 from hotloop.ir.expressions import Call, Reference, walk_expression
-from hotloop.ir.index import Condition, Index, condition_keys
+from hotloop.ir.index import Condition, keys_in
 from hotloop.ir.nest import (
-    Branch,
-    Declaration,
-    Jump,
     Loop,
     Nest,
     Node,
     Opaque,
     own_expressions,
+    own_keys,
     walk_nodes,
 )
 from hotloop.ir.source import Refusal
@@ -114,7 +112,7 @@ def _described(
     while pending:
         key = pending.pop()
         bounds = (form for axis in variables.all[key].axes for form in (axis.lower, axis.extent))
-        more = {*variables.sources[key], *_keys(*bounds)} - used
+        more = {*variables.sources[key], *keys_in(*bounds)} - used
         used |= more
         pending += more
     kept = {key: variable for key, variable in variables.all.items() if key in used}
@@ -133,7 +131,7 @@ def _with_presence_tests(body: tuple[Node, ...], variables: Variables) -> tuple[
         key
         for reference in accesses(body)[1]
         for axis in reference.variable.axes
-        for key in _keys(axis.lower, axis.extent)
+        for key in keys_in(axis.lower, axis.extent)
     )
     facts: dict[Condition, None] = {}
     for key in dict.fromkeys(bounds):
@@ -141,7 +139,7 @@ def _with_presence_tests(body: tuple[Node, ...], variables: Variables) -> tuple[
             place = variables.inquiries[key].place
             if not any(link.fixed for link in place):
                 facts.update(dict.fromkeys(presence_facts(variables, place) or ()))
-    tests = tuple(Reference(variables.all[key]) for key in _keys(*facts))
+    tests = tuple(Reference(variables.all[key]) for key in keys_in(*facts))
     return (replace(first, control=first.control + tests, facts=(*facts, *first.facts)), *body[1:])
 
 
@@ -154,28 +152,14 @@ def _unconditional(nodes: Sequence[Node]) -> Iterator[Reference]:
             yield from _unconditional(node.body)
 
 
-def _keys(*forms: Index | Condition | None) -> Iterator[str]:
-    for form in forms:
-        if form is not None:
-            yield from sorted(form.keys if isinstance(form, Index) else condition_keys(form))
-
-
 def _node_keys(node: Node) -> Iterator[str]:
-    if isinstance(node, Jump | Opaque):
-        return
-    yield from _keys(*node.facts)
-    if isinstance(node, Declaration):
-        yield node.variable.key
-    elif isinstance(node, Branch):
-        yield from _keys(node.condition)
-    elif isinstance(node, Loop) and node.counting:
-        yield from _keys(node.counting.start, node.counting.test)
+    yield from own_keys(node)
     for part in (part for one in own_expressions(node) for part in walk_expression(one)):
         if isinstance(part, Reference):
-            yield from (part.variable.key, *_keys(*part.subscripts))
+            yield from (part.variable.key, *keys_in(*part.subscripts))
         for effect in part.effects if isinstance(part, Call) else ():
             yield effect.reference.variable.key
-            yield from _keys(*effect.reference.subscripts, *effect.when)
+            yield from keys_in(*effect.reference.subscripts, *effect.when)
 
 
 def _obstacles(nest: Nest, roles: Roles) -> Iterator[str]:

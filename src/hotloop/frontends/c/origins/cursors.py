@@ -14,7 +14,6 @@ from clang.cindex import (
     SourceLocation,
     Type,
     _CXString,
-    conf,
 )
 
 from hotloop.frontends.c import libclang
@@ -60,11 +59,7 @@ kind = libclang.kind_number
 
 @cache
 def _library() -> CDLL:
-    library = CDLL(conf.get_filename())
-    for name, (parameters, result) in _SIGNATURES.items():
-        function = getattr(library, f"clang_{name}")
-        function.argtypes, function.restype = parameters, result
-    return library
+    return libclang.load(_SIGNATURES)
 
 
 def _adopted(found: Cursor, parent: Cursor) -> Cursor | None:

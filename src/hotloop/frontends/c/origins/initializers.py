@@ -1,6 +1,6 @@
 """Initializers: of variables, in braces, and in the header of a constructor."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from clang.cindex import Cursor, CursorKind
@@ -55,15 +55,21 @@ def fill(walker: "Walker", target: Term, items: Sequence[Cursor]) -> None:
         _give_up(walker, target, items)
 
 
-def _fill_numbers(walker: "Walker", items: Sequence[Cursor]) -> bool:
-    """Whether all were numbers."""
-    are_numbers = True
+def _leaves(walker: "Walker", items: Sequence[Cursor]) -> Iterator[Cursor]:
+    """The values in nested lists, without their designators."""
     pending = list(items)
     while pending:
         item = pending.pop()
         if cursors.kind(item) == cursors.LIST or _is_designated(walker, item):
             pending += cursors.operands(item)
-            continue
+        else:
+            yield item
+
+
+def _fill_numbers(walker: "Walker", items: Sequence[Cursor]) -> bool:
+    """Whether all were numbers."""
+    are_numbers = True
+    for item in _leaves(walker, items):
         term = walker.evaluate(item)
         if term.layout.runs_code or not term.layout.is_plain:
             walker.abandon(term)
@@ -144,12 +150,7 @@ def _give_up(walker: "Walker", target: Term, items: Sequence[Cursor]) -> None:
     walker.program.open_type(target.layout)
     parts = target.layout.parts(through_pointers=False)
     may_refer = any(part.kind in (Kind.REFERENCE, Kind.FOREIGN) or part.runs_code for part in parts)
-    pending = list(items)
-    while pending:
-        item = pending.pop()
-        if cursors.kind(item) == cursors.LIST or _is_designated(walker, item):
-            pending += cursors.operands(item)
-            continue
+    for item in _leaves(walker, items):
         term = walker.evaluate(item)
         walker.abandon(term)
         if may_refer and term.is_place:
