@@ -45,15 +45,17 @@ class Text:
         """Whether the name stands before parentheses that do not end a call or a prototype."""
         if function.startswith("operator"):
             return b"operator" in self.data
-        if os.fsencode(function) not in self.data:
-            return False
-        words = [token.text for token in self._tokens if token.kind != "directive"]
-        for at, pair in enumerate(pairwise(words)):
-            if pair == (function, "(") and (end := closing(words, at + 1)):
+        return os.fsencode(function) in self.data and function in self._definable
+
+    @cached_property
+    def _definable(self) -> set[str]:
+        words, found = [token.text for token in self._tokens if token.kind != "directive"], set()
+        for at, (name, after) in enumerate(pairwise(words)):
+            if after == "(" and name not in found and (end := closing(words, at + 1)):
                 following = "".join(words[end + 1 : end + 2])
                 if following in ("{", ":", "->", "&") or following.isidentifier():
-                    return True
-        return False
+                    found.add(name)
+        return found
 
 
 class Includes:

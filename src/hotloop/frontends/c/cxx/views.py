@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from clang.cindex import AccessSpecifier, Cursor, Type
 
@@ -75,11 +76,25 @@ def member_of(holder: str, name: str) -> str:
     return f"{holder}.{name}"
 
 
+_FOUND: WeakKeyDictionary[Unit, dict[tuple[str, str], list[View]]] = WeakKeyDictionary()
+"""A class may have hundreds of methods, and every nest of the unit asks for them."""
+
+
 def views_of(unit: Unit, record: CType) -> list[View]:
     """Those that give an address come first."""
-    methods = list(_methods(record.clang.get_canonical(), frozenset())) if record.clang else []
+    if not record.clang:
+        return []
+    canonical, found = record.clang.get_canonical(), _FOUND.setdefault(unit, {})
+    # Two functions may each have a local class of one name.
+    key = record.canonical, canonical.get_declaration().get_usr()
+    if key not in found:
+        found[key] = _views(unit, canonical)
+    return found[key]
+
+
+def _views(unit: Unit, record: Type) -> list[View]:
     forms: dict[tuple[str, int], list[Cursor]] = {}
-    for method in methods:
+    for method in _methods(record, frozenset()):
         forms.setdefault((method.spelling, len(list(method.get_arguments()))), []).append(method)
     found = []
     for overloads in forms.values():
