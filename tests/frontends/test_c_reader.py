@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from c_reading import View
 from cxx_programs import reader_of
 from hotloop.ir.dialect import Language
@@ -121,3 +123,25 @@ double f(int n) {
     reader = reader_of(tmp_path, {"a.cpp": code})
     (adjustment,) = reader.adjustments(reader.named("f"))
     assert adjustment.description == "allocated `t` once instead of in every iteration"
+
+
+GENERIC = "void NAME(T *a, int n) { for (int i = 0; i < n; i++) a[AT(i)] = a[i] + 1; }\n"
+
+
+def inclusion(name, type_="double", at="i"):
+    defined = f"#define NAME {name}\n#define T {type_}\n#define AT(i) {at}\n"
+    return f'{defined}#include "g.h"\n#undef NAME\n#undef T\n#undef AT\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"a.c": inclusion("f"), "b.c": inclusion("g")}, None),
+        ({"a.c": inclusion("f"), "b.c": inclusion("g", at="i + 1")}, "different things"),
+        ({"a.c": inclusion("f") + inclusion("g", at="i + 1")}, "included twice"),
+        ({"a.cpp": inclusion("f", "float", "i + 1") + inclusion("f")}, "included twice"),
+    ],
+)
+def test_one_text_may_make_several_functions(tmp_path, files, reason):
+    found = first_loop(reader_of(tmp_path, {"g.h": GENERIC, **files}), "f")
+    assert reason in found.reason if reason else View(found).elements == ["a[i]"] * 2

@@ -27,6 +27,11 @@ subroutine tally(v)
   save total
   total = total + v
 end
+subroutine roomy(v)
+  real(8) :: v, work(300, 300)
+  work(1, 1) = v
+  v = 2 * work(1, 1)
+end
 real(8) function scaled(v)
   real(8) :: v, gain
   common /c/ gain
@@ -79,6 +84,11 @@ def test_a_callees_common_variable_is_the_callers(tmp_path):
     ("statement", "declarations", "reason"),
     [
         ("y(j) = noisy(t)", "", "calls `noisy`, which does input or output"),
+        (
+            "call roomy(t)",
+            "",
+            "calls `roomy`, which has the large array `work`, which threads might share",
+        ),
         ("call tally(t)", "", "calls `tally`, which keeps `total` from one call to the next"),
         (
             "w(1) = j\nw(2) = scaled(t)",

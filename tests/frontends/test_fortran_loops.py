@@ -88,6 +88,7 @@ def test_what_follows_a_skip_is_its_else(tmp_path, jump):
         ("if (t > 0) goto 5\nt = 1\n5 x(i) = t", "has a `goto`"),
         ("5 format (i3)", "has a FORMAT statement"),
         ("v = i", "uses `v`, which is volatile or asynchronous"),
+        ("x(i) = huge(i)", "asks for the kind of a counter, in `huge(i)`"),
         ("c = 'a'", "works on characters"),
     ],
 )

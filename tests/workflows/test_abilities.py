@@ -34,3 +34,11 @@ def test_large_fortran_arrays_are_kept_off_the_stack(tmp_path):
         assert abilities.flags_for({VECTORS}) == (VECTORS,)
         # Threads of its own could come to share them.
         assert find_abilities(program, True, 2).flag == VECTORS
+
+
+@pytest.mark.parametrize(("size", "more"), [(20000000, (LARGE_LOCALS_STAY_STATIC,)), (20000, ())])
+def test_so_are_those_that_only_another_input_reaches(tmp_path, size, more):
+    code = LARGE_LOCAL.replace("call ", "if (command_argument_count() > 0) call ")
+    files = {"p.f90": code.replace("20000000", str(size))}
+    with opened(tmp_path, files, "gfortran p.f90 -o app", "./app") as program:
+        assert find_abilities(program, False, 2).flags_for({THREADS}) == (THREADS, *more)

@@ -60,6 +60,11 @@ def exported_functions(library: Path) -> dict[int, list[str]]:
     return dict(names)
 
 
+def zeroed_bytes(image: Path) -> int:
+    """The size of its static data that has no first value."""
+    return sum(one.size for one in _Object(image.read_bytes()).sections if one.kind == _ZEROS)
+
+
 class _Object:
     def __init__(self, data: bytes, symbol_table: int = _SYMBOLS) -> None:
         self._data = data

@@ -73,23 +73,31 @@ class CReader:
         self, function: FunctionOutline, loops: Sequence[LoopOutline], whole_program: bool = False
     ) -> Nest | Refusal:
         origins = self._origins if whole_program else None
-        sources = self._using(function)
-        return merged([one for s in sources for one in s.readings(function, loops, origins)])
+        uses = self._using(function)
+        if any(source.is_included_twice(own) for source, own in uses):
+            reason = "its file is included twice, and may mean something else each time"
+            return Refusal(reason, loops[0].span.line)
+        return merged([one for s, own in uses for one in s.readings(own, loops, origins)])
 
     def procedure(self, function: FunctionOutline) -> Procedure:
-        return self._using(function)[0].procedure(function)
+        source, own = min(self._using(function), key=lambda use: use[1].name != function.name)
+        return source.procedure(own)
 
     def adjustments(self, functions: Sequence[FunctionOutline]) -> list[Adjustment]:
         found = []
         for function in functions:
-            first, *others = (source.adjustments(function) for source in self._using(function))
+            first, *others = (
+                [] if source.is_included_twice(own) else source.adjustments(own)
+                for source, own in self._using(function)
+            )
             found += [one for one in first if all(one in other for other in others)]
         return found
 
-    def _using(self, function: FunctionOutline) -> list[CSource]:
-        """The units that have it; for a template, those that instantiate it, if any does."""
-        sources = [s for s in self._parsed(self._including(function.file.path)) if s.has(function)]
-        return [source for source in sources if source.has_body(function)] or sources
+    def _using(self, function: FunctionOutline) -> list[tuple[CSource, FunctionOutline]]:
+        """The units that have its text; for a template, those that instantiate it, if any does."""
+        sources = self._parsed(self._including(function.file.path))
+        uses = [(source, own) for source in sources for own in source.of_same_text(function)]
+        return [(source, own) for source, own in uses if source.has_body(own)] or uses
 
     def _distinct(self, functions: Iterator[FunctionOutline]) -> list[FunctionOutline]:
         """Each function of a header keeps the outline from the first unit that gave one."""

@@ -66,6 +66,21 @@ class CSource:
     def has(self, function: FunctionOutline) -> bool:
         return place_of(function) in self._definitions
 
+    def of_same_text(self, function: FunctionOutline) -> list[FunctionOutline]:
+        """A macro may give the function another name in each unit, or at each `#include`."""
+        if function.body_start is None:
+            return [function] if self.has(function) else []
+        return [one for one in self.functions if place_of(one)[:2] == place_of(function)[:2]]
+
+    def is_included_twice(self, function: FunctionOutline) -> bool:
+        """A template's instantiations share its location; two inclusions of a file do not."""
+        ends = {
+            one.function.written.children[-1].cursor.extent.end.int_data
+            for same in self.of_same_text(function)
+            for one in self._definitions[place_of(same)]
+        }
+        return len(ends) > 1 and function.body_start is not None
+
     def has_body(self, function: FunctionOutline) -> bool:
         """Not so for a template that this unit does not instantiate."""
         return not scopes.is_pattern(self._bodies(function)[0].function.written.cursor)

@@ -1,6 +1,7 @@
 """Summarises the user's procedures, so that a loop which calls one can still be described."""
 
 from collections.abc import Iterator, Sequence
+from math import prod
 
 from hotloop.frontends.fortran.binding import executable_part
 from hotloop.frontends.fortran.flow import Flow
@@ -14,6 +15,9 @@ from hotloop.frontends.fortran.units import Unit
 from hotloop.frontends.fortran.variables import Variables
 from hotloop.ir.expressions import Unknown, walk_expression
 from hotloop.ir.nest import Jump, Node, Opaque, Statement, own_expressions, walk_nodes
+
+_LARGEST_ON_STACK = 1 << 19
+"""The `-fmax-stack-var-size` that a patch may ask for makes a larger local static."""
 
 
 class Callees:
@@ -104,7 +108,16 @@ class Callees:
             raise UnreadableError(f"reaches other memory through `{root.declared.spelling}`")
         if writes and root.is_saved and not root.has("result", "dummy", "index"):
             raise UnreadableError(f"keeps `{root.declared.spelling}` from one call to the next")
+        if writes and self._size(root) > _LARGEST_ON_STACK:
+            name = root.declared.spelling
+            raise UnreadableError(f"has the large array `{name}`, which threads might share")
         return False
+
+    def _size(self, local: Entity) -> int:
+        """In bytes; 0 unless it is constant."""
+        ranges = map(self._meanings.declared_range, local.declared.bounds or ())
+        lengths = (max(0, ends[1] - ends[0] + 1) if ends else 0 for ends in ranges)
+        return self._meanings.type_of(local).size * prod(lengths)
 
 
 def _reasons(nodes: Sequence[Node]) -> Iterator[str]:

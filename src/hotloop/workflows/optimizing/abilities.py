@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hotloop.ir.dialect import Language
 from hotloop.ir.replacement import THREADS, VECTORS
 from hotloop.measure.program import Program
+from hotloop.toolchain.elf import zeroed_bytes
 from hotloop.toolchain.flags import has_openmp
 from hotloop.verify import harm_of_flags
 
@@ -12,6 +13,7 @@ __all__ = ["THREADS", "VECTORS", "Abilities", "find_abilities"]
 
 # Above the arrays that a patch declares for each thread, and well below the usual stack of 8 MB.
 LARGE_LOCALS_STAY_STATIC = f"-fmax-stack-var-size={1 << 19}"
+_HALF_A_STACK = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -48,17 +50,26 @@ def find_abilities(program: Program, uses_openmp: bool, threads: int) -> Abiliti
             notes.append(f"The compiler cannot build with {flag}; `hotloop doctor` says more.")
             continue
         harm = harm_of_flags(program, [flag], threads) if uses_openmp or moves_arrays else None
-        if harm is None:
-            return Abilities(given, flag, tuple(notes), uses_openmp)
         # The program's own threads might call a procedure whose arrays would then be shared.
-        if moves_arrays and not uses_openmp and _is_cured(program, threads):
+        may_cure = moves_arrays and not uses_openmp
+        if harm is None and not (may_cure and _strains_the_stack(program)):
+            return Abilities(given, flag, tuple(notes), uses_openmp)
+        if may_cure and _is_cured(program, threads):
             notes.append(
-                f"{flag} alone would move large local arrays to the stack, which the program "
-                f"does not survive; {LARGE_LOCALS_STAY_STATIC} keeps them where they are."
+                f"{flag} alone would move large local arrays to the stack, which may not hold "
+                f"them; {LARGE_LOCALS_STAY_STATIC} keeps them where they are."
             )
             return Abilities(given, flag, tuple(notes), companions=(LARGE_LOCALS_STAY_STATIC,))
-        notes.append(f"No patch uses {flag}: {harm.reason}")
+        reason = harm.reason if harm else "it would move large local arrays to the stack"
+        notes.append(f"No patch uses {flag}: {reason}")
     return Abilities(given, None, tuple(notes))
+
+
+def _strains_the_stack(program: Program) -> bool:
+    """Another input may reach a procedure that this one does not."""
+    builds = program.build(), program.build(flags=[THREADS])
+    before, after = (sum(map(zeroed_bytes, (one.path, *one.images))) for one in builds)
+    return before - after > _HALF_A_STACK
 
 
 def _is_cured(program: Program, threads: int) -> bool:
