@@ -106,7 +106,7 @@ def _memory_jobs(topology: Topology, stride: int, share: float) -> Iterator[tupl
 
 def _sustained(kernel: str, threads: int, size: int) -> Job:
     """Memory is shared with other tenants, and no program lives in its best five milliseconds."""
-    return Job(kernel, threads, size, slice_us=_MEMORY_US, percentile=50)
+    return Job(kernel, threads, size, slice_us=_MEMORY_US, percentile=75)
 
 
 def _whole(size: float) -> int:
