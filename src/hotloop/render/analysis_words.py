@@ -94,7 +94,7 @@ def loop_facts(loop: LoopAnalysis) -> list[Fact]:
     if any(one.growth and not one.growth.isdigit() for one in quantities[:2]):
         growths = (one.growth or UNKNOWN for one in (loop.flops, loop.footprint))
         work, data = (_first_terms(one, _LONGEST_FORMULA) for one in growths)
-        facts.append(Fact("Growth", f"work as {work}, footprint as {data}"))
+        facts.append(Fact("Growth", f"work as {work}, " * (work != "0") + f"footprint as {data}"))
     if loop.reason:
         remedy = f": {loop.remedy}" if loop.remedy else ""
         facts.append(Fact("Missing", f"{loop.reason[:1].upper()}{loop.reason[1:]}{remedy}"))

@@ -67,6 +67,8 @@ def analyze(
         loops = analysis.loops(Describer(hierarchy, known, flags, exact), progress)
         notes = list(_unread(sources, program))
         notes += (f"Loops may be missing because of an error: {one}" for one in analysis.errors)
+        if known and known.disturbed:
+            notes += known.notes[:1]
         if known is None:
             notes.append("For the roofline, run `hotloop machine` once, or give --machine FILE.")
         result = AnalyzeReport(
