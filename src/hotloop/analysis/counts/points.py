@@ -22,6 +22,8 @@ Case = frozenset[Index]
 
 _MOST_STEPS = 1500
 """Counting steps, not seconds, gives the same answer on any machine."""
+_MOST_PIECES = _MOST_STEPS // 2
+"""Each takes two steps or more."""
 
 
 class TooIntricateError(Exception):
@@ -66,8 +68,20 @@ def holds_at(case: Iterable[Index], values: Mapping[str, int]) -> bool:
 
 def count_points(points: isl.Set, keys: Sequence[str]) -> Count:
     """All its dimensions are parameters: the `keys` are counted, and the others are symbols."""
-    summer, pieces = _Summer(), sets.pieces(points.compute_divs().coalesce().make_disjoint())
+    summer, parts = _Summer(), _disjoint(points.compute_divs().coalesce())
+    pieces = (piece for part in parts for piece in sets.pieces(part))
     return Count.sum(part for piece in pieces for part in summer.piece(piece, keys))
+
+
+def _disjoint(points: isl.Set) -> list[isl.Set]:
+    """Unlike isl's `make_disjoint`, it stays quick where each symbol doubles the pieces."""
+    parts, covered = [], isl.Set.empty(points.get_space())
+    for basic in map(isl.Set.from_basic_set, points.get_basic_sets()):
+        parts.append(basic - covered)
+        covered |= basic
+        if sum(part.n_basic_set() for part in parts) > _MOST_PIECES:
+            raise TooIntricateError
+    return parts
 
 
 class _Summer:
