@@ -47,11 +47,7 @@ class Index:
 
     def __add__(self, other: "Index | int") -> "Index":
         other = Index.of(other)
-        factors = dict(self.terms)
-        for atom, factor in other.terms:
-            factors[atom] = factors.get(atom, 0) + factor
-        terms = sorted((term for term in factors.items() if term[1]), key=lambda t: str(t[0]))
-        return Index(tuple(terms), self.constant + other.constant)
+        return _collected((*self.terms, *other.terms), self.constant + other.constant)
 
     def __mul__(self, scale: int) -> "Index":
         terms = tuple((atom, factor * scale) for atom, factor in self.terms) if scale else ()
@@ -100,11 +96,15 @@ class Index:
         return frozenset(found)
 
     def substitute(self, values: Mapping[str, "Index | int"]) -> "Index":
-        total = Index.of(self.constant)
+        terms: list[tuple[Atom, int]] = []
+        constant = self.constant
         for atom, factor in self.terms:
             match atom:
+                case str() if atom not in values:
+                    terms.append((atom, factor))
+                    continue
                 case str():
-                    value = Index.of(values.get(atom, atom))
+                    value = Index.of(values[atom])
                 case Floor():
                     value = atom.dividend.substitute(values) // atom.divisor
                 case Extreme():
@@ -112,8 +112,19 @@ class Index:
                 case Choice():
                     arms = atom.then.substitute(values), atom.otherwise.substitute(values)
                     value = Index.of(Choice(substitute_condition(atom.test, values), *arms))
-            total += value * factor
-        return total
+            terms += ((inner, scale * factor) for inner, scale in value.terms)
+            constant += value.constant * factor
+        return _collected(terms, constant)
+
+
+def _collected(terms: Iterable[tuple[Atom, int]], constant: int) -> Index:
+    factors: dict[Atom, int] = {}
+    for atom, factor in terms:
+        factors[atom] = factors.get(atom, 0) + factor
+    kept = [term for term in factors.items() if term[1]]
+    if len(kept) > 1:
+        kept.sort(key=lambda term: str(term[0]))
+    return Index(tuple(kept), constant)
 
 
 def extreme(kind: Literal["min", "max"], choices: Iterable[Index]) -> Index:
