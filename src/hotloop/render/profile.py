@@ -16,7 +16,7 @@ from hotloop.report import ProfileReport
 from hotloop.report.profile import CodeReport, LcpiReport, Recommendation
 
 _MOST_LISTED, _MOST_IN_FULL, _MOST_CHANGES = 8, 3, 2
-_LEAST_IN_FULL = 0.05
+_LEAST_IN_FULL, _LEAST_WITH_FIGURES = 0.05, 0.25
 _BAR_WIDTH = 10
 _TWO_COLUMNS = 100
 _STYLES = {"good": "green", "fair": "", "poor": "yellow", "bad": "red", "": ""}
@@ -37,7 +37,7 @@ def print_profile(
         _print_paragraph(console, f"{len(rest)} more take {share}; --all shows them.", "dim")
     large = [code for code in codes[:_MOST_IN_FULL] if (code.time_share or 0) >= _LEAST_IN_FULL]
     for code in codes if in_full else large or codes[:1]:
-        _print_code(console, code, in_full)
+        _print_code(console, code, in_full, with_figures=in_full or code is codes[0])
     if report.recommendations:
         _print_heading(console, words.WHOLE_RUN)
         _print_changes(console, report.recommendations, in_full)
@@ -76,20 +76,20 @@ def _overview(codes: Sequence[CodeReport]) -> Table:
             f"{Path(code.file).name}:{code.line}",
             code.function,
             words.CAUSES.get(code.cause, code.cause),
-            ", ".join(one.name for one in words.blamed(code)[:3]),
+            words.short_names(code),
         )
         table.add_row(*(Text(printable(one), no_wrap=at > 1) for at, one in enumerate(cells)))
     return table
 
 
-def _print_code(console: Console, code: CodeReport, in_full: bool) -> None:
+def _print_code(console: Console, code: CodeReport, in_full: bool, with_figures: bool) -> None:
     share = f"{wording.percent(code.time_share)} of the time{wording.origin(code, 'time_share')}"
     _print_heading(console, f"{words.place(code)} in {code.function}()  {share}")
-    why, *facts = words.code_facts(code)
-    print_facts(console, [why])
+    print_facts(console, words.cause_facts(code))
     _print_changes(console, code.recommendations, in_full)
-    print_facts(console, facts)
-    _print_bars(console, code.lcpi)
+    if with_figures or (code.time_share or 0) >= _LEAST_WITH_FIGURES:
+        print_facts(console, words.figure_facts(code))
+        _print_bars(console, code.lcpi)
 
 
 def _print_changes(console: Console, changes: Sequence[Recommendation], in_full: bool) -> None:

@@ -1,6 +1,7 @@
 """The words of a profile that the terminal and the page share."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from hotloop.render.amounts import number, size
@@ -30,6 +31,7 @@ _BARS = {
     "fetch_tlb": "code TLB",
 }
 _RATINGS = ((0.5, "good"), (1.0, "fair"), (2.0, "poor"), (math.inf, "bad"))
+_SHORT_STRIDE, _LONG_NAME = 256, 16
 _FULL_BAR = 8.0
 _LEAST_BLAME, _LEAST_FP = 0.05, 0.005
 WHOLE_RUN = "The run as a whole"
@@ -76,25 +78,42 @@ def blamed(code: CodeReport) -> list[VariableReport]:
     return arrays or [one for one in code.variables if (one.blame or one.access_share or 0) > 0][:4]
 
 
+def short_names(code: CodeReport) -> str:
+    """Of a long path to a member, the member says most."""
+    names = (one.name for one in blamed(code)[:3])
+    return ", ".join(re.split(r"%|\.|->", n)[-1] if len(n) > _LONG_NAME else n for n in names)
+
+
 def pattern(variable: VariableReport) -> str:
-    irregular = variable.metrics.get("irregular_share", 0)
-    if isinstance(irregular, float | int) and irregular > 0.4:
+    if _figure(variable, "irregular_share") > 0.4:
         return "irregular"
     if variable.stride_bytes is None:
         return UNKNOWN
     stride = abs(variable.stride_bytes)
     if stride == 0:
         return "in one place"
-    element = variable.metrics.get("element_bytes", 8)
-    in_order = not isinstance(element, str) and stride <= element
+    # Several references with a longer step may together take each element in turn.
+    in_turn = stride <= _SHORT_STRIDE and _figure(variable, "line_use") > 0.9
+    in_order = in_turn or stride <= _figure(variable, "element_bytes")
     return "in order" if in_order else f"steps of {size(stride)}"
 
 
-def code_facts(code: CodeReport) -> list[Fact]:
+def _figure(variable: VariableReport, name: str) -> float:
+    value = variable.metrics.get(name, 0)
+    return 0 if isinstance(value, str) else value
+
+
+def cause_facts(code: CodeReport) -> list[Fact]:
     facts = [Fact("Why", code.diagnosis)]
-    if costly := [one for one in blamed(code) if one.blame][:4]:
-        arrays = ", ".join(f"{one.name} {one.blame:.0%} ({pattern(one)})" for one in costly)
-        facts.append(Fact("Data wait", f"{arrays}; simulated"))
+    costly = [one for one in blamed(code) if one.blame][:3]
+    if costly and code.cause in ("memory", "faults"):
+        arrays = (f"{one.name} {one.blame:.0%} ({pattern(one)})" for one in costly)
+        facts.append(Fact("To blame", f"of the simulated wait for data, {', '.join(arrays)}"))
+    return facts
+
+
+def figure_facts(code: CodeReport) -> list[Fact]:
+    facts = []
     if code.flops and (code.mix.fp or 0) >= _LEAST_FP:
         facts.append(
             Fact(

@@ -20,7 +20,12 @@ _Json = dict[str, Any]
 
 
 def render_sarif(report: ProfileReport) -> str:
-    found = [(code, one) for code in profile_words.ranked(report) for one in code.recommendations]
+    codes = profile_words.ranked(report)
+    found = [(code, one) for code in codes for one in code.recommendations]
+    # A result without a place is not shown, so advice on the whole run goes to the costliest code.
+    for first in codes[:1]:
+        whole = first.model_copy(update={"time_share": None})
+        found += [(whole, one) for one in report.recommendations]
     rules = {change.id: _rule(change) for _, change in reversed(found)}
     results = [_result(code, change, list(rules).index(change.id)) for code, change in found]
     # Line numbers would make an old result look new after any edit above it.
@@ -53,7 +58,7 @@ def _rule(change: Recommendation) -> _Json:
 
 
 def _result(code: CodeReport, change: Recommendation, rule: int) -> _Json:
-    gain = (code.time_share or 0) * (change.gain or 0)
+    gain = (1 if code.time_share is None else code.time_share) * (change.gain or 0)
     path = Path(code.file)
     artifact = (
         {"uri": path.as_uri()}
@@ -62,6 +67,7 @@ def _result(code: CodeReport, change: Recommendation, rule: int) -> _Json:
     )
     line = max(1, change.line or code.line)
     share = f"This code takes {wording.percent(code.time_share)} of the time."
+    share = "This concerns the whole run." if code.time_share is None else share
     return {
         "ruleId": change.id,
         "ruleIndex": rule,

@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +49,7 @@ def count_blocks(
     functions: Collection[str],
     threads: int,
     timeout_s: float,
+    before_run: Callable[[], object] = lambda: None,
 ) -> list[Block]:
     """Builds and runs the program once more. `functions` are symbols; only x86-64 is known.
 
@@ -61,6 +62,7 @@ def count_blocks(
     if not any(_COUNTER.fullmatch(one.name) for own in symbols.values() for one in own):
         raise InputError("the compiler does not pass AT&T assembly to an assembler that -B names")
     variables = {"OMP_NUM_THREADS": str(threads), "HOTLOOP_BLOCKS": str(results)}
+    before_run()
     run_again(program, counting, {**room_for(threads), **variables}, timeout_s)
     counts = _read_counts(results, int((tools / "slots").read_text()))
     return [one for image, own in symbols.items() for one in _blocks(image, own, counts)]

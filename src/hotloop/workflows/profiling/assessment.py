@@ -1,6 +1,6 @@
 """Each hot code's rates, instruction mix and cycles per instruction, as metrics."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 
 from hotloop.advice.metrics import Metric, Source
@@ -23,8 +23,8 @@ _STALLS = {
     "choice": "branch_time_share",
 }
 _LEAST_CALL_SHARE = 0.01
-_DEAREST_FAULT_S = 2e-4
-"""To clear a huge page. System time beyond this has another cause."""
+_DEAREST_FAULT_S = 2e-5
+"""System time beyond this has another cause, such as files."""
 _LEAST_CPI = 0.25
 """No processor of today keeps up many more than four instructions in a cycle."""
 _FETCH_BYTES, _CODE_CACHE_BYTES = 64, 32 << 10
@@ -39,10 +39,15 @@ _EVENTS_OF = {
 }
 
 
-def assess(study: Study, places: Places, hot: Sequence[HotCode]) -> None:
+def assess(
+    study: Study,
+    places: Places,
+    hot: Sequence[HotCode],
+    before_run: Callable[[], object] = lambda: None,
+) -> None:
     """Adds to their metrics, and reads those of the trace."""
     tallies = Tallies(study, places, hot)
-    tallies.take()
+    tallies.take(before_run)
     study.metrics.extend(_whole_run(study, tallies.whole))
     if tallies.instructions:
         study.metrics.append(Metric("counted_instructions", tallies.instructions, "measured"))
@@ -85,7 +90,7 @@ def _time(tally: Tally) -> Iterator[Metric]:
 
 
 def _fault_s(tally: Tally) -> float:
-    return min(tally.system_s, tally.faults * _DEAREST_FAULT_S, tally.cpu_s - tally.library_s)
+    return min(tally.system_s, tally.faults * _DEAREST_FAULT_S, tally.cpu_s)
 
 
 def _threads(tally: Tally, study: Study) -> Iterator[Metric]:
@@ -202,7 +207,7 @@ def _derived_rates(
         rates[name] = (beyond * counts["bytes"] / whole / unit, "estimated")
     # A predictor does no worse than one that expects each jump to go its commoner way.
     mispredictions = counts["surprises"] / whole
-    if machine.clock_ghz and (own_s := tally.cpu_s - tally.library_s - _fault_s(tally)) > 0:
+    if machine.clock_ghz and (own_s := tally.cpu_s - tally.library_s - tally.own_system_s) > 0:
         cpi = own_s * machine.clock_ghz * 1e9 / whole
         rates["cycles"] = (cpi, "sampled")
         if penalty := machine.latency_cycles.misprediction:

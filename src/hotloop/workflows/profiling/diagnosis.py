@@ -69,9 +69,12 @@ def diagnose(code: HotCode, machine: Machine) -> Diagnosis:
 
 def _calls(code: HotCode) -> Iterator[Diagnosis]:
     share = code.value("library_share") or 0
+    # They come first, since a call of memset may be no more than their occasion.
     if faults := code.value("fault_time_share"):
         text = "of its time goes to page faults: it is the first to touch newly allocated memory."
-        yield Diagnosis(faults, "faults", f"{faults:.0%} {text}")
+        yield Diagnosis(
+            2 * faults if faults > _LEADING else faults, "faults", f"{faults:.0%} {text}"
+        )
     names = [one.variable for one in code.metrics if one.name == "call_share"][:3]
     if names and names[0].startswith(("GOMP_", "__kmpc_", "pthread_")):
         text = f"{share:.0%} of its time goes to starting threads or waiting for them"
@@ -128,7 +131,7 @@ def _bad_pattern(code: HotCode, name: str) -> str | None:
         return f"it follows pointers through {name}, and each must arrive before the next is known"
     if share("irregular_share") > 0.4:
         return f"it jumps about in {name}, so the processor cannot fetch ahead"
-    if share("long_stride_share") > 0.4 and stride >= USUAL_LINE:
+    if share("long_stride_share") > 0.4 and stride >= USUAL_LINE and share("line_use") < 0.6:
         text = f"it walks through {name} in steps of {size(stride)}"
         if share("conflict_share") > 0.5:
             return f"{text}, which all land in the same few places of the cache"

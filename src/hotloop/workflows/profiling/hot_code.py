@@ -29,8 +29,8 @@ def find_hot_code(
 def _nests(
     study: Study, function: FunctionOutline, loop: LoopOutline, least: float
 ) -> Iterator[HotNest]:
-    nest = contained(partial(study.sources.read, function, [loop]), loop.span.line)
-    yield HotNest(loop, study.shares.own_share(function, loop), nest)
+    read = partial(contained, partial(study.sources.read, function, [loop]), loop.span.line)
+    yield HotNest(loop, study.shares.own_share(function, loop), read)
     for inner in loop.inner:
         if study.shares.own_share(function, inner) > least:
             yield from _nests(study, function, inner, least)

@@ -18,7 +18,6 @@ from hotloop.measure.attribution import Places
 from hotloop.report.profile import Recommendation
 from hotloop.workflows.profiling.build_facts import BuildFacts
 from hotloop.workflows.profiling.sample_facts import SampleFacts, mpi_metrics
-from hotloop.workflows.profiling.source_facts import SourceFacts
 from hotloop.workflows.profiling.study import HotCode, Study
 
 
@@ -69,7 +68,7 @@ def _complete_metrics(
     if study.machine.vector_bytes:
         study.metrics.append(Metric("machine_vector_bytes", study.machine.vector_bytes, "measured"))
     study.metrics.extend(one.metric for one in given if not one.place)
-    finders = SourceFacts(study), SampleFacts(study, places, hot), BuildFacts(study, hot)
+    finders = SampleFacts(study, places, hot), BuildFacts(study, hot)
     unused = {one.place for one in given if one.place}
     for code in hot:
         for finder in finders:

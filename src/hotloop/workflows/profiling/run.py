@@ -12,6 +12,7 @@ from hotloop.measure.sampling import UNWINDABLE, sample
 from hotloop.report.profile import ProfileReport
 from hotloop.workflows.common.sources import Sources
 from hotloop.workflows.profiling.assessment import assess
+from hotloop.workflows.profiling.background import reading_sources
 from hotloop.workflows.profiling.hot_code import find_hot_code
 from hotloop.workflows.profiling.recommending import Counsel, recommend
 from hotloop.workflows.profiling.reporting import profile_report
@@ -33,7 +34,8 @@ def run_profile(
 
     add_variable_metrics(study, known, hot)
     places = Places(program.mirror, known)
-    assess(study, places, hot)
+    with reading_sources(study, hot) as before_run:
+        assess(study, places, hot, before_run)
 
     progress("Looking for what to change")
     advice = recommend(study, places, hot, counsel)

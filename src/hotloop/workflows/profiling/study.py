@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from hotloop import report
 from hotloop.advice.metrics import Metric
@@ -41,7 +42,11 @@ class HotNest:
     loop: LoopOutline
     share: float
     """Of the whole run, without the loops of its callees."""
-    nest: Nest | Refusal
+    read: Callable[[], Nest | Refusal]
+
+    @cached_property
+    def nest(self) -> Nest | Refusal:
+        return self.read()
 
 
 @dataclass(eq=False)

@@ -4,7 +4,7 @@ import functools
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -47,7 +47,8 @@ class Tally:
     cpu_s: float = 0.0
     library_s: float = 0.0
     system_s: float = 0.0
-    """Outside libraries, so nearly all of it for page faults."""
+    own_system_s: float = 0.0
+    """Outside libraries."""
     faults: float = 0.0
     calls_s: defaultdict[str, float] = field(default_factory=_sums)
     """By the library function that was called."""
@@ -110,12 +111,13 @@ class Tallies:
             (code.function.file.path, (code.loop or code.function).span): code for code in hot
         }
         self._parts = functools.cache(self._find_parts)
+        self._means: defaultdict[object, defaultdict[str, float]] = defaultdict(_sums)
         self.of = {code: Tally() for code in hot}
         self.whole = Tally()
         self.instructions = 0
         """Of all the functions that a sample fell in."""
 
-    def take(self) -> None:
+    def take(self, before_run: Callable[[], object]) -> None:
         points = self._study.profile.points
         addresses = defaultdict(set)
         for point in points:
@@ -128,7 +130,7 @@ class Tallies:
         for point in points:
             self._add_point(point, listings.get(point.place.image))
         if self.of and (names := {f.name for one in listings.values() for f in one.functions}):
-            self._add_blocks(self._count(names))
+            self._add_blocks(self._count(names, before_run))
 
     def _find_parts(self, stack: Stack) -> _Parts:
         function = self._places.function_of(stack)
@@ -148,6 +150,7 @@ class Tallies:
         for tally, part in [*charged, (self.whole, 1.0)]:
             spent = part * point.cpu_s
             tally.cpu_s += spent
+            tally.system_s += part * point.system_s
             tally.faults += part * point.faults
             if not _WAITS.fullmatch(callee):
                 _add(tally.working_s, point.thread_s, part)
@@ -156,18 +159,29 @@ class Tallies:
                 _add(tally.calls_s, {callee: 1} if callee else {}, spent)
                 continue
             _add(tally.stalls_s, dict.fromkeys(stalls, 1), spent)
-            tally.system_s += part * point.system_s
+            tally.own_system_s += part * point.system_s
             _add(tally.events, point.events, part)
-            for instruction in block:
-                _add(tally.counts, describe(instruction), spent / len(block))
+            if block:
+                _add(tally.counts, self._mean(point.place.image, block), spent)
 
-    def _count(self, functions: set[str]) -> list[Block]:
+    def _mean(self, image: Path, block: Sequence[Instruction]) -> Mapping[str, float]:
+        if (key := (image, block[0].address)) not in self._means:
+            for instruction in block:
+                _add(self._means[key], describe(instruction), 1 / len(block))
+        return self._means[key]
+
+    def _count(self, functions: set[str], before_run: Callable[[], object]) -> list[Block]:
         study = self._study
         study.progress("Counting its instructions")
         patience_s = _PATIENCE * study.profile.wall_s + _LEAST_PATIENCE_S
         try:
             return count_blocks(
-                study.program, study.executable, functions, study.asked.threads, patience_s
+                study.program,
+                study.executable,
+                functions,
+                study.asked.threads,
+                patience_s,
+                before_run,
             )
         except HotloopError as error:
             reason = str(error).partition("\n")[0].rstrip(".:")
