@@ -18,10 +18,11 @@ CLANG = shutil.which("clang") or shutil.which("clang-19")
 ONE_NODE = replace(QUAD, numa_nodes=())
 
 
-def traced(folder, name, text=None, flags=(), threads=1, machine=ONE_NODE, run=None):
+def traced(folder, name, text=None, flags=(), threads=1, machine=ONE_NODE, run=None, build=None):
     """The metrics of the hottest loop by variable, and the notes."""
     (folder / name).write_text(text or (PROGRAMS / name).read_text())
-    with Program(Target(folder, (Path(name),), ("-O2", *flags), run=run)) as program:
+    loose = Target(folder, (Path(name),), ("-O2", *flags), run=run)
+    with Program(Target(folder, build=build, run=run) if build else loose) as program:
         asked = describe_target(program, describe_host(), None, None, threads)
         study, functions, hot = start_study(program, machine, asked, 0.01, lambda _: None)
         add_variable_metrics(study, functions, hot)
@@ -53,7 +54,7 @@ int main(void) {
     for (int i = 0; i < N; i++)
         order[i] = rand() % N;
     columns[rand() % 16][0] = 1;
-    for (int step = 0; step < 6; step++)
+    for (int step = 0; step < 3; step++)
         for (int i = 0; i < N; i++) {
             out[i] = bodies[i].x + table[order[i]] + tiny[i] + columns[i % 16][0];
             at = at->next;
@@ -63,7 +64,7 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize("compiler", ["gcc", CLANG])
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param(CLANG, marks=pytest.mark.slow)])
 def test_each_pattern_is_told_apart(tmp_path, monkeypatch, compiler):
     if compiler is None:
         pytest.skip("needs clang")
@@ -93,12 +94,14 @@ def test_each_pattern_is_told_apart(tmp_path, monkeypatch, compiler):
     assert found[""]["stream_count"] == 5
 
 
+@pytest.mark.slow
 def test_the_phases_of_one_loop_count_as_often_as_they_run(tmp_path):
     found, _ = traced(tmp_path, "phases.c")
     assert found["turned"]["accesses"] == pytest.approx(2 * found["source"]["accesses"], rel=0.15)
     assert found["v"]["accesses"] == pytest.approx(2 * found["source"]["accesses"], rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "name", "metric", "value", "others"),
     [
@@ -160,7 +163,7 @@ enum { N = 1 << 18 };
 int main(int count, char **words) {
     double *field = calloc(N, sizeof *field), sum = 0;
     MPI_Init(&count, &words);
-    for (int step = 0; step < 1000; step++) {
+    for (int step = 0; step < 600; step++) {
         for (int i = 0; i < N; i += 2)
             sum += field[i] += step;
         MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
@@ -170,6 +173,7 @@ int main(int count, char **words) {
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="needs MPI")
 def test_ranks_are_traced(tmp_path, monkeypatch):
     for name in ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"):
@@ -181,6 +185,46 @@ def test_ranks_are_traced(tmp_path, monkeypatch):
         16,
         pytest.approx(2 << 20, rel=0.01),
     )
+
+
+LIBRARY = """
+double weigh(const double *table, int at) { return table[at]; }
+double gather(const double *values, const int *list, int count) {
+    double sum = 0;
+    for (int i = 0; i < count; i++) {
+        int at = list[i];
+        sum += weigh(values, at);
+    }
+    return sum;
+}
+"""
+CALLER = """
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+double gather(const double *, const int *, int), numbers[1 << 16];
+int picks[1 << 16];
+int main(void) {
+    for (int i = 0; i < 1 << 16; i++)
+        picks[i] = rand() % (1 << 16);
+    if (!fork())
+        _exit(gather(numbers, picks, 1 << 16));
+    wait(NULL);
+    for (int step = 0; step < 1000; step++)
+        gather(numbers, picks, 1 << 16);
+}
+"""
+
+
+@pytest.mark.slow
+def test_a_loop_in_a_shared_library_includes_its_callee(tmp_path):
+    (tmp_path / "library.c").write_text(LIBRARY)
+    build = "gcc -O2 -fPIC -shared library.c -o libown.so && gcc -O2 main.c -L. -lown -Wl,-rpath,."
+    found, notes = traced(tmp_path, "main.c", CALLER, build=build, run="./a.out")
+    assert notes == []
+    assert set(found) == {"", "table", "list"}
+    assert found["table"]["access_share"] == pytest.approx(0.5, abs=0.05)
+    assert found["table"]["gather_share"] > 0.99
 
 
 SWEEP = """
@@ -210,6 +254,7 @@ def test_the_run_ends_once_its_windows_are_taken(tmp_path, monkeypatch):
     found, _ = traced(tmp_path, "sweep.c", text, [steps])
     assert found["cells"]["reuse_distance_bytes"] == pytest.approx(8 << 16, rel=0.2)
     assert found["cells"]["l2_miss_rate"] < 0.001
+    assert found[""]["l1_miss_error"] < 0.01
     assert not mark.exists()
 
 

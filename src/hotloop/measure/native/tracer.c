@@ -17,14 +17,14 @@ enum { WRITES = 1, CHASES = 2, SUBNORMAL = 4, SIZE_SHIFT = 3, SITE_SHIFT = 8 };
 enum { WATCH_NS = 2000000, NAP_NS = 100000, MOST_NAPS = 40 };
 
 struct plan {
-    uint64_t window_size, most_windows, earliest_end_ns, settle_ns, latest_end_ns, page_shift;
+    uint64_t window_size, most_windows, earliest_end_ns, settle_ns, page_shift;
     uint64_t started_ns, processes, threads, windows; /* so far, over all ranks */
 };
 
 /* The lines of one loop without its inner loops, or of one function without its loops. */
 struct stratum {
-    uint64_t first_site, end_site, wanted, gap_ns, is_counted, is_needed;
-    uint64_t opened, closed, due_ns, counter;
+    uint64_t first_site, end_site, wanted, gap_ns, is_counted, awaited_ns;
+    uint64_t opened, closed, counter, due_ns, closed_at, due_at; /* `at` is in hits of the counter */
 };
 
 struct site {
@@ -100,10 +100,21 @@ static void switch_sites(void)
         switch_call(returns_to[site], open_window || is_needed_between_windows(site));
 }
 
+/* Time alone would favour slow iterations, so a random number of further ones is let pass. */
+static int is_due(struct stratum *own)
+{
+    const uint64_t now_ns = elapsed_ns(), hits = self->words[own->counter];
+    if (now_ns < own->due_ns)
+        return 0;
+    if (!own->due_at && hits > own->closed_at)
+        own->due_at = hits + hotloop_mix(0, now_ns) % (hits - own->closed_at);
+    return hits >= own->due_at;
+}
+
 static __attribute__((noinline)) void open_if_due(uint32_t site)
 {
     struct stratum *own = &strata[sites[site].stratum];
-    if (open_window || own->opened >= own->wanted || elapsed_ns() < own->due_ns)
+    if (open_window || own->opened >= own->wanted || !is_due(own))
         return;
     hotloop_lock(&lock);
     if (!open_window && ADD(&own->opened) < own->wanted) {
@@ -132,6 +143,8 @@ static __attribute__((noinline)) void close_window(uint64_t window)
             busiest = opener_hits[site] > opener_hits[busiest] ? site : busiest;
         __sync_bool_compare_and_swap(&opener->counter, 0, busiest);
         opener->due_ns = elapsed_ns() + opener->gap_ns;
+        opener->closed_at = opener_hits[opener->counter];
+        opener->due_at = 0;
         ADD(&opener->closed);
         switch_sites();
     }
@@ -248,8 +261,8 @@ static int has_enough(void)
     size_t index;
     for (index = 0; index < stratum_count; index++) {
         const struct stratum *own = &strata[index];
-        if (own->closed < (now_ns < plan->settle_ns ? own->wanted : own->is_needed))
-            return now_ns >= plan->latest_end_ns;
+        if (own->closed < own->wanted && now_ns < (own->closed ? plan->settle_ns : own->awaited_ns))
+            return 0;
     }
     return now_ns >= plan->earliest_end_ns;
 }

@@ -16,8 +16,8 @@ ACCESS = np.dtype([("address", "u8"), ("word", "u4")])
 SITE_SHIFT = 8
 MOST_PAGES = 1 << 26
 _STRATUM = np.dtype(
-    words("first_site", "end_site", "wanted", "gap_ns", "is_counted", "is_needed")
-    + words("opened", "closed", "due_ns", "counter")
+    words("first_site", "end_site", "wanted", "gap_ns", "is_counted", "awaited_ns")
+    + words("opened", "closed", "counter", "due_ns", "closed_at", "due_at")
 )
 _MOST_IMAGES, _MOST_BLOCKS = 64, 1 << 16
 _PROCESS = np.dtype(
@@ -34,12 +34,13 @@ class Plan:
     window_size: int
     """The accesses of one thread."""
     windows: Sequence[int]
-    """By stratum, as are the least times between them."""
+    """By stratum, as are the next two."""
     gaps_s: Sequence[float]
+    awaited_s: Sequence[float]
+    """Until when the run waits for the first window."""
     earliest_end_s: float
     settle_s: float
-    """From then on one window is enough, of each stratum that is needed."""
-    latest_end_s: float
+    """Until when it waits for the other windows."""
     page_bytes: int = 0
     """With it, the thread that first writes to each page is noted."""
 
@@ -79,7 +80,7 @@ class Recording:
 
 
 def write_plan(files: ProbeFiles, sites: Sites, plan: Plan) -> None:
-    times = (plan.earliest_end_s, plan.settle_s, plan.latest_end_s)
+    times = (plan.earliest_end_s, plan.settle_s)
     page_shift = max(0, plan.page_bytes.bit_length() - 1)
     header = [plan.window_size, sum(plan.windows), *(round(s * 1e9) for s in times), page_shift]
     files.write(0, "plan", np.array([*header, 0, 0, 0, 0], np.uint64))
@@ -87,7 +88,7 @@ def write_plan(files: ProbeFiles, sites: Sites, plan: Plan) -> None:
     strata["first_site"] = [one.sites.start for one in sites.strata]
     strata["end_site"] = [one.sites.stop for one in sites.strata]
     strata["is_counted"] = [one.is_counted for one in sites.strata]
-    strata["is_needed"] = [one.is_needed for one in sites.strata]
+    strata["awaited_ns"] = np.array(plan.awaited_s) * 1e9
     strata["wanted"], strata["gap_ns"] = plan.windows, np.array(plan.gaps_s) * 1e9
     files.write(0, "strata", strata)
     sizes = {image: image.stat().st_size for image in {call.image for call in sites.calls.values()}}

@@ -79,7 +79,7 @@ class Memory:
     def allocation_places(self) -> dict[int, Frame]:
         """By `Object.caller`, in the order of their first calls."""
         callers = list(dict.fromkeys(self._blocks["caller"].tolist()))
-        found = {}
+        found: dict[int, Frame] = {}
         for image, base in self._bases.items():
             inside = {one - 1 - base for one in callers if 0 < one - base < _CODE_REACH}
             found |= {at + 1 + base: own[0] for at, own in locate(image, inside).items() if own}

@@ -17,7 +17,6 @@ from hotloop.measure.tracing.instrumenting import Call
 _LEAST_SHARE = 0.003
 _LEAST_PART = 0.02
 """Of a subject's time, for a stratum to get windows of its own."""
-_NEEDED_SHARE = 0.05
 
 
 class Subject(NamedTuple):
@@ -40,8 +39,6 @@ class Stratum:
     sites: range = range(0)
     is_sampled: bool = False
     """Whether it opens windows. The others are only seen in those of their neighbours."""
-    is_needed: bool = False
-    """Whether the run must wait for it."""
     is_counted: bool = False
 
 
@@ -160,7 +157,4 @@ def _choose(membership: Membership, strata: Sequence[Stratum]) -> None:
     membership.is_counted = len(sampled) > 1
     for stratum in own:
         stratum.is_sampled |= stratum in sampled
-        stratum.is_needed |= stratum is main or (
-            stratum in sampled and stratum.share > _NEEDED_SHARE
-        )
         stratum.is_counted |= membership.is_counted

@@ -15,10 +15,14 @@ from hotloop.measure.tracing.strata import Sites
 _ACCESSES_PER_SECOND = 5e6
 _FEWEST_ACCESSES, _MOST_ACCESSES = 4e6, 32e6
 _SMALLEST_WINDOW, _LARGEST_WINDOW, _SMALLEST_FOR_THREAD = 1 << 17, 1 << 21, 1 << 15
-_USUAL_WINDOWS, _MOST_WINDOWS = 6, 16
-# Parts of the run time: over which windows are spread, and after which the run ends.
-_SPREAD, _COUNTED, _SETTLED, _LATEST = 0.3, 0.4, 0.5, 0.8
-_LEAST_RUN_S = 2.0
+_USUAL_WINDOWS, _MOST_WINDOWS = 8, 16
+# In parts of the run time.
+_SPREAD, _WIDEST_SPREAD, _COUNTED, _SETTLED = 0.4, 1.5, 0.4, 0.5
+_AWAITED = {0.25: 1.3, 0.03: 0.8, 0.0: _SETTLED}
+"""By the least share of the time that a stratum has."""
+_MEAN_GAP = 1.5
+"""The tracer lengthens each gap at random."""
+_LEAST_RUN_S = 1.5
 """Shorter runs get the time of one this long: their builds take longer anyway."""
 _LAUNCH_S = 10.0
 
@@ -40,13 +44,17 @@ def plan_windows(sites: Sites, run_s: float, threads: int, page_bytes: int = 0) 
     windows = [windows_for(one.share) * one.is_sampled for one in sites.strata]
     pairs = zip(sites.strata, windows, strict=True)
     allowed_s = max(run_s, _LEAST_RUN_S)
+    spread_s = min(_SPREAD * allowed_s, _WIDEST_SPREAD * run_s) / _MEAN_GAP
     return Plan(
         for_thread,
         windows,
-        gaps_s=[_SPREAD * run_s * one.share / max(1, own - 1) for one, own in pairs],
+        gaps_s=[spread_s * one.share / max(1, own - 1) for one, own in pairs],
+        awaited_s=[
+            allowed_s * next(part for least, part in _AWAITED.items() if one.share >= least)
+            for one in sites.strata
+        ],
         earliest_end_s=_COUNTED * allowed_s * any(one.is_counted for one in sites.strata),
         settle_s=_SETTLED * allowed_s,
-        latest_end_s=max(_LATEST * run_s, _LEAST_RUN_S),
         page_bytes=page_bytes,
     )
 
@@ -63,7 +71,7 @@ def recorded(
         )
         failure = None
         try:
-            run_again(program, executable, environment, plan.latest_end_s + _LAUNCH_S)
+            run_again(program, executable, environment, max(plan.awaited_s) + _LAUNCH_S)
         except RunError as error:
             # A launcher or a script may object to a program that ends early.
             _log.debug("The traced run failed: %s", error)

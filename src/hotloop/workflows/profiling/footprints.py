@@ -50,5 +50,5 @@ def _all_windows_cover(trace: Trace, rows: NDArray[np.int64], span: int) -> bool
     lowest, highest = trace.tallies["lowest"][rows], trace.tallies["highest"][rows]
     windows = trace.windows[rows]
     spans = [highest[windows == one].max() - lowest[windows == one].min() for one in set(windows)]
-    is_dense = trace.tallies["visited_bytes"][rows].sum() >= len(spans) * span / 2
-    return len(spans) > 1 and bool(is_dense and min(spans) >= (1 - _SAME_RANGE) * span)
+    has_repeated = trace.tallies["bytes"][rows].max() > span
+    return bool(has_repeated and min(spans) >= (1 - _SAME_RANGE) * span and len(spans) > 1)

@@ -34,7 +34,7 @@ _LEAST_PART = 0.005
 """Of the accesses or the misses, for a variable to be listed."""
 _STREAM_GAP, _STREAM_PART, _BUSY_SITE = 256, 0.1, 0.4
 _MOST_ALIGNMENT = 64
-_NAMED_PLACES = 3
+_NAMED_PLACES = _FEWEST_COMPARED = 3
 
 _log = logging.getLogger(__name__)
 
@@ -169,6 +169,7 @@ def _code_metrics(
         ("footprint_bytes", bytes_in(pieces), "estimated"),
         ("stream_count", _streams(trace, variables), "sampled"),
         ("traced_threads", threads, "sampled"),
+        *_disagreement(trace, variables),
     ]
     yield from (_metric(figure, "") for figure in overall)
     for one, own in sorted(
@@ -245,3 +246,17 @@ def _streams(trace: Trace, variables: Sequence[_Variable]) -> int:
             lasts = np.sort(own["last"][advancing >= _BUSY_SITE * own["accesses"].max()])
             most = max(most, int((np.diff(lasts, prepend=0) > _STREAM_GAP).sum()))
     return most
+
+
+def _disagreement(trace: Trace, variables: Sequence[_Variable]) -> Iterator[Figure]:
+    """The standard error of the misses in L1, from how each stratum's windows differ."""
+    rows = np.concatenate([one.rows for one in variables])
+    weights = np.concatenate([one.weights for one in variables])
+    misses = weights * trace.tallies["misses"][rows, 0]
+    accesses = weights * trace.tallies["accesses"][rows]
+    starts = [stratum.sites.start for stratum in trace.sites.strata]
+    strata = np.searchsorted(starts, trace.tallies["site"][rows], "right")
+    rates = np.bincount(strata, misses)[strata] / np.bincount(strata, accesses)[strata]
+    by_window = np.bincount(trace.windows[rows], misses - rates * accesses)
+    if misses.any() and len(set(trace.windows[rows])) >= _FEWEST_COMPARED:
+        yield "l1_miss_error", math.hypot(*by_window) / misses.sum(), "sampled"
