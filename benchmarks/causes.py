@@ -5,17 +5,20 @@ A file in causes/ is named after the cure, and `#if CURED` holds it. Its first c
 """
 
 import argparse
-import json
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
-FOLDER = Path(__file__).with_suffix("")
+import hotloop
+from hotloop.report import save
+
+FOLDER = Path(__file__).resolve().with_suffix("")
 TARGET = 0.9
+_SHARED = (".h", ".inc")
 _SWITCH = re.compile(r"^#if (!?)CURED\n(.*?)(?:^#else\n(.*?))?^#endif\n", re.MULTILINE | re.DOTALL)
 _SETTING = re.compile(r"^(?: \*|!) (Flags|Cured flags|Ranks): (.*?)(?: \*/)?$", re.MULTILINE)
 
@@ -39,7 +42,7 @@ class Result:
 
 
 def programs() -> list[Path]:
-    return sorted(path for path in FOLDER.iterdir() if path.suffix != ".h")
+    return sorted(path for path in FOLDER.iterdir() if path.suffix not in _SHARED)
 
 
 def version(text: str, is_cured: bool) -> str:
@@ -47,36 +50,31 @@ def version(text: str, is_cured: bool) -> str:
     return _SWITCH.sub(lambda arms: arms[2 if is_cured != bool(arms[1]) else 3] or "", text)
 
 
-def profiled(source: Path, is_cured: bool, keep: Path | None = None) -> dict:
+def profiled(source: Path, is_cured: bool, keep: Path | None = None) -> hotloop.ProfileReport:
     text = source.read_text()
     settings = dict(_SETTING.findall(text))
     flags = (is_cured and settings.get("Cured flags")) or settings.get("Flags")
-    options = ["--cflags", flags] if flags else []
-    if "Ranks" in settings:
-        options += ["--run", f"mpirun -n {settings['Ranks']} ./program"]
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, f"program{source.suffix.lower()}")
+    run = f"mpirun -n {settings['Ranks']} ./program" if "Ranks" in settings else None
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        copy = Path(f"program{source.suffix.lower()}")
         copy.write_text(version(text, is_cured))
-        shutil.copy(FOLDER / "data.h", folder)
-        command = [sys.executable, "-m", "hotloop", "profile", copy.name, "--json", *options]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"{source.name}: {done.stderr.strip()}")
+        for shared in (path for path in FOLDER.iterdir() if path.suffix in _SHARED):
+            shutil.copy(shared, folder)
+        report = hotloop.profile([copy], cflags=flags, run=run)
     if keep:
-        keep.mkdir(parents=True, exist_ok=True)
-        (keep / f"{source.name}{'.cured' * is_cured}.json").write_text(done.stdout)
-    return json.loads(done.stdout)
+        save(report, keep / f"{source.name}{'.cured' * is_cured}.json")
+    return report
 
 
 def judged(source: Path, keep: Path | None = None) -> Result:
     planted, cured = (profiled(source, is_cured, keep) for is_cured in (False, True))
-    hottest = planted if planted["mpi"] else planted["loops"][0]
-    parts = [cured, *(loop for loop in cured["loops"] if loop["function"] != "main")]
+    hottest = planted if planted.mpi else planted.loops[0]
+    parts = [cured, *(loop for loop in cured.loops if loop.function == "kernel")]
     return Result(
         source.stem.partition("-")[0],
-        [one["id"] for one in hottest["recommendations"]],
-        {one["id"] for part in parts for one in part["recommendations"]},
-        planted["wall_s"] / cured["wall_s"],
+        [one.id for one in hottest.recommendations],
+        {one.id for part in parts for one in part.recommendations},
+        planted.wall_s / cured.wall_s,
     )
 
 

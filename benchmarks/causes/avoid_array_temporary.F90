@@ -1,6 +1,7 @@
 ! A row is copied for a callee that reads two elements of it.
 module kernels
   implicit none
+  integer, parameter :: length = 300, elements = length**2, steps = 1500
 contains
   subroutine kernel(n, a, b)
     integer, intent(in) :: n
@@ -23,17 +24,4 @@ contains
   end subroutine
 end module
 
-program main
-  use kernels
-  implicit none
-  integer :: step
-  integer :: n = 300
-  real(8), allocatable :: a(:, :), b(:, :)
-  allocate(a(n, n), b(n, n))
-  call random_number(a)
-  call random_number(b)
-  do step = 1, 1500
-    call kernel(n, a, b)
-  end do
-  print *, b(5, 1)
-end program
+include 'driver.inc'

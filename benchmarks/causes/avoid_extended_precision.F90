@@ -6,6 +6,7 @@ module kernels
 #else
   integer, parameter :: wide = 16
 #endif
+  integer, parameter :: length = 2000, elements = length, steps = 1500
 contains
   subroutine kernel(n, a, b)
     integer, intent(in) :: n
@@ -17,17 +18,4 @@ contains
   end subroutine
 end module
 
-program main
-  use kernels
-  implicit none
-  integer :: step
-  integer :: n = 2000
-  real(8), allocatable :: a(:), b(:)
-  allocate(a(n), b(n))
-  call random_number(a)
-  call random_number(b)
-  do step = 1, 1500
-    call kernel(n, a, b)
-  end do
-  print *, a(5)
-end program
+include 'driver.inc'

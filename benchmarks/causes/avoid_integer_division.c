@@ -14,11 +14,4 @@ KERNEL void kernel(int n, double *restrict a, const double *restrict b)
 #endif
 }
 
-int main(void)
-{
-    volatile int n = 2000;
-    double *a = random_values(n), *b = random_values(n);
-    for (int step = 0; step < 30000; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[1]);
-}
+int main(void) { return drive(kernel, 2000, 2000, 30000); }

@@ -1,9 +1,8 @@
 /* The second rank has the costly half.
  * Ranks: 2 */
-#include <mpi.h>
-#include "data.h"
+#include "ranks.h"
 
-KERNEL void kernel(int n, double *a, double *b, int rank)
+KERNEL void kernel(int n, double *a, double *b)
 {
 #if CURED
     for (int i = rank; i < n; i += 2)
@@ -15,15 +14,4 @@ KERNEL void kernel(int n, double *a, double *b, int rank)
     MPI_Allreduce(b, a, n, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
-int main(void)
-{
-    int rank;
-    MPI_Init(NULL, NULL);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    int n = 4000;
-    double *a = random_values(n), *b = random_values(n);
-    for (int step = 0; step < 10; step++)
-        kernel(n, a, b, rank);
-    printf("%g\n", a[1]);
-    MPI_Finalize();
-}
+int main(void) { return drive_ranks(kernel, 4000, 10); }

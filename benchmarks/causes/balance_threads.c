@@ -17,11 +17,4 @@ KERNEL void kernel(int n, double *restrict a, const double *restrict b)
     }
 }
 
-int main(void)
-{
-    int n = 4000;
-    double *a = random_values(n), *b = random_values(n);
-    for (int step = 0; step < 10; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[n - 1]);
-}
+int main(void) { return drive(kernel, 4000, 4000, 10); }

@@ -1,9 +1,8 @@
 /* One message for each value.
  * Ranks: 2 */
-#include <mpi.h>
-#include "data.h"
+#include "ranks.h"
 
-KERNEL void kernel(int n, double *a, double *b, int rank)
+KERNEL void kernel(int n, double *a, double *b)
 {
     for (int k = 0; k < 400; k++)
         for (int i = 0; i < n; i++)
@@ -18,15 +17,4 @@ KERNEL void kernel(int n, double *a, double *b, int rank)
 #endif
 }
 
-int main(void)
-{
-    int rank;
-    MPI_Init(NULL, NULL);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    int n = 2000;
-    double *a = random_values(n), *b = random_values(n);
-    for (int step = 0; step < 100; step++)
-        kernel(n, a, b, rank);
-    printf("%g\n", a[1]);
-    MPI_Finalize();
-}
+int main(void) { return drive_ranks(kernel, 2000, 100); }

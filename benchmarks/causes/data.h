@@ -29,3 +29,13 @@ static inline int *random_indices(size_t count, unsigned limit)
         indices[i] = (int)(next_random() % limit);
     return indices;
 }
+
+/* The main program of the kernels that update one array from another. */
+static inline int drive(void (*kernel)(int, double *, const double *), int n, int count, int steps)
+{
+    volatile int length = n;
+    double *a = random_values(count), *b = random_values(count);
+    while (steps--)
+        kernel(length, a, b);
+    return printf("%g\n", a[count - 2]) < 0;
+}

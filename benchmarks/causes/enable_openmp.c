@@ -13,11 +13,4 @@ KERNEL void kernel(int n, double *restrict a, const double *restrict b)
     }
 }
 
-int main(void)
-{
-    int n = 20000;
-    double *a = random_values(n), *b = random_values(n);
-    for (int step = 0; step < 8; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[1]);
-}
+int main(void) { return drive(kernel, 20000, 20000, 8); }

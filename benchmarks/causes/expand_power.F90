@@ -1,6 +1,7 @@
 ! A root through a power.
 module kernels
   implicit none
+  integer, parameter :: length = 2000, elements = length, steps = 15000
 contains
   subroutine kernel(n, a, b)
     integer, intent(in) :: n
@@ -16,17 +17,4 @@ contains
   end subroutine
 end module
 
-program main
-  use kernels
-  implicit none
-  integer :: step
-  integer :: n = 2000
-  real(8), allocatable :: a(:), b(:)
-  allocate(a(n), b(n))
-  call random_number(a)
-  call random_number(b)
-  do step = 1, 15000
-    call kernel(n, a, b)
-  end do
-  print *, a(5)
-end program
+include 'driver.inc'

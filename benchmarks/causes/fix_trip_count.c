@@ -17,11 +17,4 @@ KERNEL void kernel(int n, double *restrict r2, const double *restrict x)
     }
 }
 
-int main(void)
-{
-    int n = 1000;
-    double *a = random_values(n), *b = random_values(3 * n);
-    for (int step = 0; step < 80000; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[1]);
-}
+int main(void) { return drive(kernel, 1000, 3 * 1000, 80000); }

@@ -19,11 +19,4 @@ KERNEL void kernel(int n, double *restrict a, const double *restrict b)
 #endif
 }
 
-int main(void)
-{
-    int n = 5000000;
-    double *a = random_values(n), *b = random_values(n);
-    for (int step = 0; step < 25; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[1]);
-}
+int main(void) { return drive(kernel, 5000000, 5000000, 25); }

@@ -1,6 +1,7 @@
 ! Each column works out the same logarithms.
 module kernels
   implicit none
+  integer, parameter :: length = 500, elements = length**2, steps = 250
 contains
   subroutine kernel(n, a, b)
     integer, intent(in) :: n
@@ -22,17 +23,4 @@ contains
   end subroutine
 end module
 
-program main
-  use kernels
-  implicit none
-  integer :: step
-  integer :: n = 500
-  real(8), allocatable :: a(:, :), b(:, :)
-  allocate(a(n, n), b(n, n))
-  call random_number(a)
-  call random_number(b)
-  do step = 1, 250
-    call kernel(n, a, b)
-  end do
-  print *, a(5, 5)
-end program
+include 'driver.inc'

@@ -17,11 +17,4 @@ KERNEL void kernel(int n, double *restrict a, const double *restrict b)
 #endif
 }
 
-int main(void)
-{
-    int n = 500;
-    double *a = random_values(n * n), *b = random_values(n * n);
-    for (int step = 0; step < 80; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[1]);
-}
+int main(void) { return drive(kernel, 500, 500 * 500, 80); }

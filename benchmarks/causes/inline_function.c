@@ -12,11 +12,4 @@ KERNEL void kernel(int n, double *restrict a, const double *restrict b)
         a[i] = flux(a[i], b[i]);
 }
 
-int main(void)
-{
-    int n = 2000;
-    double *a = random_values(n), *b = random_values(n);
-    for (int step = 0; step < 50000; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[1]);
-}
+int main(void) { return drive(kernel, 2000, 2000, 50000); }

@@ -2,6 +2,7 @@
 ! Flags: -O2 -march=native
 module kernels
   implicit none
+  integer, parameter :: length = 1600, elements = length**2, steps = 12
 contains
   subroutine kernel(n, a, b)
     integer, intent(in) :: n
@@ -20,17 +21,4 @@ contains
   end subroutine
 end module
 
-program main
-  use kernels
-  implicit none
-  integer :: step
-  integer :: n = 1600
-  real(8), allocatable :: a(:, :), b(:, :)
-  allocate(a(n, n), b(n, n))
-  call random_number(a)
-  call random_number(b)
-  do step = 1, 12
-    call kernel(n, a, b)
-  end do
-  print *, a(5, 5)
-end program
+include 'driver.inc'

@@ -13,11 +13,4 @@ KERNEL void kernel(int n, double *a, const double *b)
             a[i * n + j] = 0.5 * a[i * n + j] + b[i * n + j];
 }
 
-int main(void)
-{
-    int n = 1500;
-    double *a = random_values(n * n), *b = random_values(n * n);
-    for (int step = 0; step < 12; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[n]);
-}
+int main(void) { return drive(kernel, 1500, 1500 * 1500, 12); }

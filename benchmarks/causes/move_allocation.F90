@@ -1,6 +1,7 @@
 ! A large work array is allocated in each step.
 module kernels
   implicit none
+  integer, parameter :: length = 5000000, elements = length, steps = 15
 contains
   subroutine kernel(n, a, b)
     integer, intent(in) :: n
@@ -18,17 +19,4 @@ contains
   end subroutine
 end module
 
-program main
-  use kernels
-  implicit none
-  integer :: step
-  integer :: n = 5000000
-  real(8), allocatable :: a(:), b(:)
-  allocate(a(n), b(n))
-  call random_number(a)
-  call random_number(b)
-  do step = 1, 15
-    call kernel(n, a, b)
-  end do
-  print *, a(1)
-end program
+include 'driver.inc'

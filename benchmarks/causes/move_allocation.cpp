@@ -18,11 +18,4 @@ KERNEL void kernel(int n, double *a, const double *b)
     }
 }
 
-int main(void)
-{
-    int n = 2000;
-    double *a = random_values(n), *b = random_values(n);
-    for (int step = 0; step < 8000; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[1]);
-}
+int main(void) { return drive(kernel, 2000, 2000, 8000); }

@@ -2,6 +2,7 @@
 ! Flags: -O3
 module kernels
   implicit none
+  integer, parameter :: length = 2000, elements = length, steps = 150000
 contains
   subroutine kernel(n, a, b)
     integer, intent(in) :: n
@@ -27,17 +28,4 @@ contains
   end subroutine
 end module
 
-program main
-  use kernels
-  implicit none
-  integer :: step
-  integer :: n = 2000
-  real(8), allocatable :: a(:), b(:)
-  allocate(a(n), b(n))
-  call random_number(a)
-  call random_number(b)
-  do step = 1, 150000
-    call kernel(n, a, b)
-  end do
-  print *, a(5)
-end program
+include 'driver.inc'

@@ -9,11 +9,4 @@ KERNEL void kernel(int n, double *restrict a, const double *restrict b)
         a[i] = ((0.1 * b[i] + 0.2) * b[i] + 0.3) * b[i] + 0.5 * a[i];
 }
 
-int main(void)
-{
-    int n = 2000;
-    double *a = random_values(n), *b = random_values(n);
-    for (int step = 0; step < 200000; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[1]);
-}
+int main(void) { return drive(kernel, 2000, 2000, 200000); }

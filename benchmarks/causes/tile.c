@@ -16,11 +16,4 @@ KERNEL void kernel(int n, double *a, const double *b)
 #endif
 }
 
-int main(void)
-{
-    int n = 2592;
-    double *a = random_values(n * n), *b = random_values(n * n);
-    for (int step = 0; step < 6; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[n]);
-}
+int main(void) { return drive(kernel, 2592, 2592 * 2592, 6); }

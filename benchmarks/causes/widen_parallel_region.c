@@ -16,11 +16,4 @@ KERNEL void kernel(int n, double *restrict a, const double *restrict b)
     }
 }
 
-int main(void)
-{
-    int n = 200;
-    double *a = random_values(n * n), *b = random_values(n * n);
-    for (int step = 0; step < 500; step++)
-        kernel(n, a, b);
-    printf("%g\n", a[1]);
-}
+int main(void) { return drive(kernel, 200, 200 * 200, 500); }

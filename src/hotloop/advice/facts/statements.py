@@ -77,6 +77,8 @@ class _Body:
         )
 
     def _varies(self, reference: Reference) -> bool:
+        if reference.definition and not self._is_invariant(reference.definition.value):
+            return True
         keys = (key for index in reference.subscripts if index for key in index.keys)
         return reference.variable in self._changed or self._counter in (
             reference.variable.key,

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from hotloop.advice.metrics import Metric
@@ -24,7 +25,10 @@ _IN_FRAMES = {
     ),
     "lookup_share": re.compile(r"/(stl_tree\.h|stl_map\.h|hashtable\.h|__tree|__hash_table) "),
 }
-_DIRECTIVE = re.compile(r"^\s*(?:#\s*pragma\s+omp|[!c*]\$omp)\b&?(.*(?:\\\n.*)*)", re.I | re.M)
+_DIRECTIVE = re.compile(
+    r"^\s*(?:#\s*pragma\s+omp|[!c*]\$omp)\b&?(.*)", re.IGNORECASE | re.MULTILINE
+)
+_ABOVE_A_LOOP = re.compile(r"\s*($|#|//|/\*|!|[cC*]\$)")
 _IN_DIRECTIVES = {
     "omp_parallel": re.compile(r"^\s*parallel"),
     "omp_critical": re.compile(r"^\s*critical"),
@@ -55,9 +59,10 @@ def sampled_metrics(samples: Iterable[Sample]) -> Iterator[Metric]:
 
 def directive_metrics(above: str, text: str) -> Iterator[Metric]:
     """`above` is the part of the function before `text`. Its last directives may head the loop."""
-    heading = re.search(r"(?im)(^[ \t]*(#\s*pragma|[!c*]\$omp)(.*\\\n)*.*\n)*[ \t]*\Z", above)
+    above, text = (re.sub(r"\\\r?\n", " ", one) for one in (above, text))
+    heading = "\n".join(takewhile(_ABOVE_A_LOOP.match, reversed(above.splitlines())))
     inside = [found.lower() for found in _DIRECTIVE.findall(text)]
-    words = [found.lower() for found in _DIRECTIVE.findall(heading[0] if heading else "")] + inside
+    words = [found.lower() for found in _DIRECTIVE.findall(heading)] + inside
     for name, pattern in _IN_DIRECTIVES.items():
         if count := sum(bool(pattern.search(one)) for one in words):
             yield Metric(name, count, "formula")

@@ -61,18 +61,13 @@ class SampleFacts:
         return data.decode(errors="replace").split("\n")
 
     def _refaults(self, code: HotCode) -> Iterator[Metric]:
-        """The kernel counts page faults for the whole run. They go to the code that writes."""
-        loops = [one for one in self._hot if one.is_advised]
-        inside = sum(allocator_share(Values(one.metrics)) * one.share for one in loops)
-        faults = self._study.profile.allocation_share - inside
-        writers = [one for one in loops if _may_touch_pages_first(Values(one.metrics))]
-        if faults > 0 and code in writers:
-            share = min(1.0, faults / sum(one.share for one in writers))
-            yield Metric("refault_share", share, "estimated")
-
-
-def _may_touch_pages_first(values: Values) -> bool:
-    return not values.has("writes") or bool(values["writes"] or values["library_share"] > 0.5)
+        """Only the whole run tells how many faults were on pages that it had touched before."""
+        advised = [(one.share, Values(one.metrics)) for one in self._hot if one.is_advised]
+        inside = sum(share * allocator_share(values) for share, values in advised)
+        faulting = sum(share * values["fault_time_share"] for share, values in advised)
+        again = self._study.profile.allocation_share - inside
+        if again > 0 and (own := code.value("fault_time_share")):
+            yield Metric("refault_share", own * min(1.0, again / faulting), "estimated")
 
 
 def mpi_metrics(study: Study) -> Iterator[Metric]:

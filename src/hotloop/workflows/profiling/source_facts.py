@@ -18,6 +18,9 @@ from hotloop.workflows.profiling.study import HotCode, HotNest, Study
 
 _LEAST_PART = 0.03
 """Of a code's time. No advice on a smaller inner loop would be worth giving."""
+_ALWAYS_MODELLED = 8
+_LEAST_MODELLED_SHARE = 0.03
+"""Of the run, for further loops. A model of a long one takes a second."""
 
 
 def loop_weights(code: HotCode) -> dict[LoopOutline, float]:
@@ -33,8 +36,12 @@ class SourceFacts:
     def __init__(self, study: Study) -> None:
         self._study = study
         self._fusion = cache(self._fused)
+        self._loops_seen = 0
 
     def of(self, code: HotCode) -> Iterator[Metric]:
+        """Ask for the costliest code first."""
+        self._loops_seen += bool(code.loop)
+        is_modelled = self._loops_seen <= _ALWAYS_MODELLED or code.share >= _LEAST_MODELLED_SHARE
         file, span = code.function.file, (code.loop or code.function).span
         text = file.text(span.start, span.end)
         yield Metric("language", str(code.function.dialect.language), "formula")
@@ -42,15 +49,18 @@ class SourceFacts:
         yield from hint_metrics(text, file.data)
         facts: list[Fact] = []
         for hot in (one for one in code.nests if one.share >= _LEAST_PART * code.share):
-            found = contained(partial(self._facts, code.function, hot), hot.loop.span.line)
+            task = partial(self._facts, code.function, hot, is_modelled)
+            found = contained(task, hot.loop.span.line)
             facts += [] if isinstance(found, Refusal) else found
         weights = {loop.span.start: weight for loop, weight in _with_cold(code).items()}
         yield from tallied(facts, weights)
 
-    def _facts(self, function: FunctionOutline, hot: HotNest) -> list[Fact]:
+    def _facts(self, function: FunctionOutline, hot: HotNest, is_modelled: bool) -> list[Fact]:
         if isinstance(hot.nest, Refusal):
             return []
         facts = list(statement_facts(hot.nest))
+        if not is_modelled:
+            return facts
         if model := self._model(hot.nest, function, [hot.loop]):
             facts += rewrite_facts(model)
         for pair in _pairs(function.loops, hot.loop):
