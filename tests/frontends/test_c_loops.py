@@ -198,6 +198,7 @@ def test_pure_calls(tmp_path: Path) -> None:
         ("double t[2] = {i};", "declares `t` with an initialiser list"),
         ("typedef int t;", "declares a type or a function"),
         ("a[i] = __LINE__;", "uses `__LINE__`, which changes when the text moves"),
+        ("a[i] = (__typeof__(i))a[i];", "takes the type of `i`, which new loops may change"),
         ("double t; a[i] = sizeof t;", "takes a size that mentions `t`"),
         ("a[0] = g; { int g = i; }", "declares `g`, which hides another variable of that name"),
         ("\n#if 0\n a[i] = 0;\n#endif\n", "has the directive `#if` on line 7"),

@@ -8,6 +8,7 @@ from c_reading import View
 from cxx_programs import reader_of
 from hotloop.ir.dialect import Language
 from hotloop.ir.source import Refusal
+from hotloop.toolchain.compiler import find_compiler
 
 FILL = "(double *a, int n) { for (int i = 0; i < n; i++) a[i] = 0; }\n"
 
@@ -145,3 +146,32 @@ def inclusion(name, type_="double", at="i"):
 def test_one_text_may_make_several_functions(tmp_path, files, reason):
     found = first_loop(reader_of(tmp_path, {"g.h": GENERIC, **files}), "f")
     assert reason in found.reason if reason else View(found).elements == ["a[i]"] * 2
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "!defined(__clang__)",
+        "__GNUC__ >= 5",
+        "VERSION > 402 && \\\n !__llvm__",
+        "__GNUC_PREREQ(5, 1)",
+    ],
+)
+def test_branches_are_those_that_the_compiler_takes(tmp_path, test):
+    header = f"""#include <math.h>
+#define VERSION (__GNUC__ * 100 + __GNUC_MINOR__)
+#if {test}
+#define AT(i) (i + 1)
+#else
+#define AT(i) i
+#endif
+"""
+    code = '#include "at.h"\n' + "void f" + FILL.replace("a[i]", "a[AT(i)]")
+    reader = reader_of(tmp_path, {"at.h": header, "a.c": code})
+    is_gcc = not find_compiler(Language.C).is_clang
+    assert View(first_loop(reader, "f")).elements == ["a[i+1]" if is_gcc else "a[i]"]
+
+
+def test_a_branch_that_only_gcc_can_read_does_not_cost_the_file(tmp_path):
+    code = f"#ifndef __clang__\n_Decimal64 money;\n#endif\nvoid f{FILL}"
+    assert View(first_loop(reader_of(tmp_path, {"a.c": code}), "f")).elements == ["a[i]"]

@@ -73,3 +73,10 @@ def test_a_patch_without_flags_leaves_it_alone(project):
     report = project.optimize(sources=["main.c", "other.c"]).report
     assert (report["outcome"], report["adjustments"]) == ("patched", [])
     assert "other.c" not in report["patch_text"]
+
+
+def test_the_report_says_that_lines_which_did_not_run_wake_too(project):
+    project.write(PROGRAM + STALE.replace("renamed", "n"))
+    report = project.optimize().report
+    assert report["build_flags"] == ["-fopenmp"]
+    assert any("Only those that this run reaches" in note for note in report["notes"])

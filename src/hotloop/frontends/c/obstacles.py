@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from hotloop.frontends.c.lexer import Token
+from hotloop.frontends.c.lexer import Token, closing
 from hotloop.frontends.c.macros import Expanded
 from hotloop.frontends.c.roles import Roles
 from hotloop.frontends.c.syntax import Syntax
 from hotloop.ir.source import Span
 
 _BEFORE_STATEMENT = frozenset({";", "{", "}", ")", "else", "do"})
+_TYPE_OF = frozenset({"typeof", "__typeof", "__typeof__", "typeof_unqual", "decltype"})
 
 
 def obstacles(roles: Roles, span: Span, expanded: Sequence[Expanded]) -> Iterator[str]:
@@ -20,6 +21,7 @@ def obstacles(roles: Roles, span: Span, expanded: Sequence[Expanded]) -> Iterato
             yield "has other statements between its loops"
     yield from _vanished_macros(roles, span, expanded)
     yield from _shadowing(roles)
+    yield from _borrowed_types(roles, [token.text for token in expanded])
     asserted = {field for node in roles.nodes for field in node.asserted}
     for field in asserted.intersection(shape[-1] for shape in roles.stored):
         yield f"changes `{field.name}`, which an accessor's `assert` tests"
@@ -35,6 +37,15 @@ def _vanished_macros(roles: Roles, span: Span, expanded: Sequence[Expanded]) -> 
         end = max(end, ends.get(previous.start, 0))
         if token.start >= end and token.start not in ends and previous.text in _BEFORE_STATEMENT:
             yield f"uses the macro `{token.text}`, which stands for nothing in this build"
+
+
+def _borrowed_types(roles: Roles, words: Sequence[str]) -> Iterator[str]:
+    """New loops may count in a wider type, and keep a scalar in an array."""
+    changing = {variable.name for variable in roles.mentions if roles.changes(variable)}
+    for at, word in enumerate(words):
+        if word in _TYPE_OF and words[at + 1 : at + 2] == ["("]:
+            for name in sorted(changing.intersection(words[at + 2 : closing(words, at + 1)])):
+                yield f"takes the type of `{name}`, which new loops may change"
 
 
 def _shadowing(roles: Roles) -> Iterator[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hotloop.frontends.c.callees.catalog import Callees
 from hotloop.frontends.c.cxx.templates import merged
+from hotloop.frontends.c.disguise import disguise_as
 from hotloop.frontends.c.includes import Includes
 from hotloop.frontends.c.origins import Origins
 from hotloop.frontends.c.source import CSource, Place, parse, place_of
@@ -150,6 +151,7 @@ class CReader:
 
     def _source(self, compilation: Compilation) -> CSource | None:
         if compilation not in self._sources:
+            texts = {path: text.data for path, text in self._includes.of(compilation).items()}
             found = parse(
                 compilation.source,
                 compilation.flags,
@@ -158,6 +160,7 @@ class CReader:
                 folder=compilation.folder,
                 language=compilation.language,
                 callees=self._callees,
+                disguise=disguise_as(compilation.compiler, texts),
             )
             if isinstance(found, Refusal):
                 self.notes.append(

@@ -1,5 +1,6 @@
 """Parses a C or C++ file once, and reads nests from it on request."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from hotloop.frontends.c.allocations import hoisted
 from hotloop.frontends.c.callees.catalog import Callees
 from hotloop.frontends.c.cxx import scopes
 from hotloop.frontends.c.cxx.templates import merged
+from hotloop.frontends.c.disguise import Disguise
 from hotloop.frontends.c.flags import read_flags
 from hotloop.frontends.c.includes import Text
 from hotloop.frontends.c.origins import Origins
@@ -29,6 +31,7 @@ from hotloop.ir.replacement import Adjustment
 from hotloop.ir.source import Refusal, Span
 
 Place: TypeAlias = tuple[Path, int, str]
+_UNDISGUISED = Disguise((), ())
 
 
 def place_of(function: FunctionOutline) -> Place:
@@ -145,6 +148,7 @@ def parse(
     folder: Path | None = None,
     language: Language = Language.C,
     callees: Callees | None = None,
+    disguise: Disguise | None = None,
 ) -> CSource | Refusal:
     """`flags` are the user's own, given in `folder`; `builtin_include` is their compiler's."""
     root = Path(os.path.realpath(root))
@@ -164,7 +168,16 @@ def parse(
     arguments += ["-isystem", f"{Config.resource_dir}/include"]
     if builtin_include:
         arguments += ["-idirafter", str(builtin_include)]
-    parsed = _load(root / path, [*arguments, *chosen.machine]) or _load(root / path, arguments)
+
+    def load(more: Disguise) -> TranslationUnit | None:
+        given = [*arguments, *more.arguments]
+        with_machine = _load(root / path, [*given, *chosen.machine], more.files)
+        return with_machine or _load(root / path, given, more.files)
+
+    parsed = load(disguise or _UNDISGUISED)
+    # Libraries such as Eigen have branches that only gcc can read.
+    if disguise and _errors(parsed) and _errors(plain := load(_UNDISGUISED)) < _errors(parsed):
+        parsed = plain
     if parsed is None:
         return Refusal(f"clang cannot parse {path} with these flags", 0)
     for diagnostic in parsed.diagnostics:
@@ -179,9 +192,19 @@ def parse(
     return CSource(Unit(parsed, chosen, root, is_cxx), callees or Callees())
 
 
-def _load(path: Path, arguments: list[str]) -> TranslationUnit | None:
+def _errors(parsed: TranslationUnit | None) -> float:
+    """Outside the system's headers."""
+    if parsed is None or any(one.severity == Diagnostic.Fatal for one in parsed.diagnostics):
+        return math.inf
+    errors = (one for one in parsed.diagnostics if one.severity == Diagnostic.Error)
+    return sum(not one.location.is_in_system_header for one in errors)
+
+
+def _load(
+    path: Path, arguments: list[str], contents: Sequence[tuple[Path, bytes]]
+) -> TranslationUnit | None:
     options = TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD
     try:
-        return TranslationUnit.from_source(path, arguments, options=options)
+        return TranslationUnit.from_source(path, arguments, list(contents), options)
     except (TranslationUnitLoadError, UnicodeEncodeError):
         return None

@@ -80,6 +80,11 @@ class Optimization:
         silenced = [one for one in silenced if result.flags or one.original.path in patch.contents]
         changes = patch.changes(self._program.target.root, silenced)
         advice = self._program.flag_advice(result.flags) if result.flags else ""
+        if result.flags and sources.uses_openmp and not self._program.has_openmp:
+            self._found.notes.append(
+                f"{result.flags[0]} also wakes the program's own OpenMP lines. "
+                "Only those that this run reaches were checked."
+            )
         patched = self._found.with_patch(result, advice, [one.report for one in silenced])
         ours = [choice for choice in result.choices if not choice.candidate.plugin]
         return with_predictions(patched, ours), changes
