@@ -297,7 +297,7 @@ def _best_of(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
 def _trials(table: NDArray[Any], picks: Sequence[Pick]) -> tuple[Trial, ...]:
     done = table["ns"][:, 0] > 0
     if not done.any():
-        return (Trial(None, "skipped"),) * (table.shape[1] - 1)
+        return (Trial(None, "skipped"),) * (len(table[0]) - 1)
     weights = np.array([pick.weight for pick in picks])[done]
     return tuple(_judge(arm, table[done, 0], weights) for arm in table[done, 1:].T)
 
