@@ -60,6 +60,7 @@ def profile_here(program: dict) -> None:
 
     timed(Builder, "build", "builds_s")
     timed(Program, "__init__", "builds_s")
+    timed(Program, "diagnostics", "builds_s")
     timed(Program, "run", "runs_s")
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as out:

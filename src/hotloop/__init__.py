@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         RulesReport,
         Speedup,
     )
+    from hotloop.runtime.decorator import compiled
     from hotloop.workflows.analyze import analyze
     from hotloop.workflows.compare import compare
     from hotloop.workflows.doctor import doctor
@@ -43,6 +44,7 @@ __all__ = [
     "Transformer",
     "analyze",
     "compare",
+    "compiled",
     "describe_machine",
     "doctor",
     "optimize",
@@ -64,6 +66,7 @@ _HOMES = {
     "Transformer": "hotloop.advice.plugins",
     "analyze": "hotloop.workflows.analyze",
     "compare": "hotloop.workflows.compare",
+    "compiled": "hotloop.runtime.decorator",
     "describe_machine": "hotloop.workflows.machine",
     "doctor": "hotloop.workflows.doctor",
     "optimize": "hotloop.workflows.optimize",

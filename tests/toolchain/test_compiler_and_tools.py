@@ -46,7 +46,7 @@ def test_missing_tools_come_with_advice(monkeypatch, tmp_path):
     assert {name: tool.required for name, tool in missing.items()} == {
         "C compiler": True,
         **dict.fromkeys(["C++ compiler", "Fortran compiler", "OpenMP", "MPI"], False),
-        **dict.fromkeys(["make", "cmake"], False),
+        **dict.fromkeys(["make", "cmake", "objdump"], False),
         "addr2line": True,
     }
     assert "apt install gcc" in missing["C compiler"].how_to_get

@@ -160,10 +160,12 @@ def _csv_row(line: str) -> _Row | None:
         for at, (value, unit, event) in enumerate(zip(cells, cells[1:], cells[2:], strict=False)):
             if _CELL_VALUE.fullmatch(value) and unit in _UNITS and _CELL_EVENT.fullmatch(event):
                 part = cells[:at]
+                # perf does not quote a decimal comma.
                 if unit == "msec" and separator == "," and part and part[-1].isdigit():
                     value = f"{part.pop()}.{value}" if value.isdigit() else value
-                rest = [one for one in cells[at + 3 :] if re.fullmatch(r"[\d.,]+|\d\S*E\+\d+", one)]
-                running = min(1.0, _decimal(rest[1]) / 100) if len(rest) > 1 else 1.0
+                # With -r, a variance comes before the time and the share.
+                share = "".join([one for one in cells[at + 3 :] if not one.endswith("%")][1:2])
+                running = _decimal(share) / 100 if re.fullmatch(r"[0-9.,]+", share) else 1.0
                 return _Row(event, _value(value, unit), unit, running, " ".join(part))
     return None
 

@@ -45,6 +45,13 @@ def find_tools() -> tuple[Tool, ...]:
         _build_tool("make", "builds Make projects"),
         _build_tool("cmake", "builds CMake projects"),
         Tool("addr2line", "maps samples to source lines", _addr2line(), True, HOW_TO_GET_ADDR2LINE),
+        Tool(
+            "objdump",
+            "shows profile the instructions",
+            _with_version(shutil.which("objdump")),
+            False,
+            HOW_TO_GET_ADDR2LINE,
+        ),
         _package("libclang", "libclang-ng", "reads C and C++"),
         _package("islpy", "islpy", "proves that a rewrite is legal"),
     )
