@@ -35,6 +35,9 @@ NAMESAKES = {
     "a hidden member": f"""{HOLDER} struct Both : Base {{ int shift; }};
         void kernel(Both &x, int n)
         {{ for (int i = 0; i < n; i++) x.p[x.at(i)] = x.p[i + x.shift] + 1; }}""",
+    "a static member": f"""{HOLDER} struct Both : Base {{ static double *p; }};
+        void kernel(Both &x, double *a, int n)
+        {{ for (int i = 0; i < n; i++) x.Base::p[i] = a[i] + 1; }}""",
     "one base twice": f"""{HOLDER}
         struct To : Base {{}}; struct From : Base {{}}; struct Both : To, From {{}};
         void move(To &to, From &from, int i) {{ to.p[i] = from.p[i] + 1; }}

@@ -223,3 +223,10 @@ def test_a_work_array_may_be_passed_as_two_types(tmp_path):
     nest = read(tmp_path, code)
     assert not nest.nest.typed_aliasing
     assert nest.model.guard.overlaps.pairs
+
+
+def test_a_source_that_another_includes_may_mean_two_things(tmp_path):
+    code = "#ifndef AT\n#define AT(j) j\n#endif\n" + routine("do j = 1, n\ny(AT(j)) = y(j)\nend do")
+    other = '#define s shifted\n#define AT(j) j + 1\n#include "a.F90"\n'
+    nest = view(reader_of(tmp_path, {"a.F90": code, "b.F90": other}), "s").nest
+    assert "built twice" in nest.obstacles[0].reason

@@ -67,7 +67,13 @@ class Program:
             frozenset(flag for flag in compilation.flags if flag.startswith(_MEANINGFUL_FLAGS))
             for compilation in self._compilations[self._absolute(file.source.path)]
         }
-        return len(ways) > 1
+        return len(ways) > 1 or file.source.path.name.lower() in self._included_names
+
+    @cached_property
+    def _included_names(self) -> set[str]:
+        """A source that another one includes is built again, under that one's macros and kinds."""
+        names = (name for text in self.texts_with_includes() for name in _INCLUDED.findall(text))
+        return {Path(os.fsdecode(name)).name for name in names}
 
     @cached_property
     def texts(self) -> dict[Path, bytes]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from clang.cindex import Cursor, Type
+from clang.cindex import Cursor, CursorKind, Type
 
 from hotloop.frontends.c.ctype import SMART_POINTERS, CType
 from hotloop.frontends.c.cxx import scopes
@@ -237,9 +237,11 @@ def require_one_meaning(path: Path) -> None:
 
 
 def _count_named(record: Type, name: str) -> int:
-    """The fields of that name in a class and its bases."""
+    """The data members of that name in a class and its bases."""
     record = record.get_canonical()
-    own = sum(field.spelling == name for field in record.get_fields())
+    inside = record.get_declaration().get_children()
+    statics = (member for member in inside if member.kind == CursorKind.VAR_DECL)
+    own = sum(member.spelling == name for member in (*record.get_fields(), *statics))
     return own + sum(_count_named(base.type, name) for base in record.get_bases())
 
 
