@@ -69,3 +69,12 @@ def test_variables_of_one_name_keep_their_namespaces(tmp_path):
     }"""
     texts = {variable.text for variable in Snippet(tmp_path, code).nest.variables.values()}
     assert {"to::shift", "from::shift"} <= texts
+
+
+def test_a_template_parameter_may_have_the_name_of_its_argument(tmp_path):
+    code = """struct Shift { static int at(int i) { return i; } };
+    template <class Shift> void kernel(double *a, int n)
+    { for (int i = 0; i < n; i++) a[Shift::at(i)] = a[i] + 1; }
+    void use(double *a) { kernel<Shift>(a, 9); }"""
+    texts = {variable.text for variable in Snippet(tmp_path, code).nest.variables.values()}
+    assert "(std::is_same<Shift, ::Shift>::value)" in texts

@@ -250,7 +250,7 @@ def test_a_template_is_guarded_to_the_instantiations_that_read_alike(tmp_path):
 template <class S> void kernel(S s, int n) { for (int i = 0; i < n; i++) s.p[i] *= 2; }
 void use(A a, B b, C c) { kernel(c, 1); kernel(a, 1); kernel(b, 1); }"""
     (fact,) = Snippet(tmp_path, code).facts
-    assert fact == "(std::is_same<S, A>::value || std::is_same<S, B>::value)-1 == 0"
+    assert fact == "(std::is_same<S, ::A>::value || std::is_same<S, ::B>::value)-1 == 0"
 
 
 def test_a_template_without_an_instantiation_is_not_read(tmp_path):

@@ -1,5 +1,6 @@
 """Makes one nest of a template's instantiations, guarded to those that it describes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -17,6 +18,11 @@ _PARAMETERS = cursors.kinds(
     "TEMPLATE_TYPE_PARAMETER TEMPLATE_NON_TYPE_PARAMETER TEMPLATE_TEMPLATE_PARAMETER"
 )
 _KEY = "instantiation_of_template"
+_OWN_NAME = re.compile(
+    r"(?<![\w:'])(?=[A-Za-z_])(?!(?:std|const|volatile|(?:un)?signed|void|bool|w?char\w*|short|int"
+    r"|long|float|double|true|false|_\w+)\b)"
+)
+"""Where a user's name starts. Without `::`, it could mean a parameter, as in `<class Grid>`."""
 
 
 def merged(readings: Sequence[tuple[Nest, Cursor]]) -> Nest | Refusal:
@@ -102,7 +108,7 @@ def _comparisons(function: Cursor, scope: Cursor, names: list[str] | None) -> It
             yield f"(long){name} == {scope.get_template_argument_value(position)}"
         elif kind == TemplateArgumentKind.TYPE:
             type_ = scope.get_template_argument_type(position).get_canonical()
-            words = scopes.type_name(type_.spelling)
+            words = _OWN_NAME.sub("::", scopes.type_name(type_.spelling))
             inner = type_.get_pointee() if type_.get_pointee().kind != TypeKind.INVALID else type_
             declared = inner.get_declaration()
             is_later = cursors.is_users(declared) and not declared.location < function.location
