@@ -14,7 +14,8 @@
 
 enum { SLOTS = 1 << 22, LOOK_EVERY = 1024, POINTERS = 4, RECORD_REACH = 256, MOST_PIECES = 64 };
 enum { WRITES = 1, CHASES = 2, SUBNORMAL = 4, SIZE_SHIFT = 3, SITE_SHIFT = 8 };
-enum { WATCH_NS = 2000000, NAP_NS = 100000, MOST_NAPS = 40 };
+enum { WATCH_NS = 2000000, NAP_NS = 100000, FEWEST_NAPS = 20, NAPS_IN_ALL = 1500 };
+enum { MOST_THREADS = 2048 };
 
 struct plan {
     uint64_t window_size, most_windows, earliest_end_ns, settle_ns, page_shift;
@@ -24,7 +25,8 @@ struct plan {
 /* The lines of one loop without its inner loops, or of one function without its loops. */
 struct stratum {
     uint64_t first_site, end_site, wanted, gap_ns, is_counted, awaited_ns;
-    uint64_t opened, closed, counter, due_ns, closed_at, due_at; /* `at` is in hits of the counter */
+    uint64_t opened, closed, counter, due_ns;
+    uint64_t closed_at, due_at; /* in hits of the counter */
 };
 
 struct site {
@@ -54,6 +56,7 @@ static uint64_t process, image_count, thread_count, lock, filled;
 static volatile uint64_t open_window; /* its number plus 1 */
 static struct stratum *opener;
 static const uint64_t *opener_hits;
+static struct thread *unrecorded;
 
 static TRACER_LOCAL struct thread *self;
 static TRACER_LOCAL uintptr_t pointers[POINTERS];
@@ -90,7 +93,8 @@ static int is_needed_between_windows(size_t site)
     const struct stratum *own = &strata[sites[site].stratum];
     if (sites[site].is_atomic || (hotloop_first_writers && sites[site].writes))
         return 1;
-    return (own->is_counted || own->opened < own->wanted) && (!own->counter || own->counter == site);
+    return (own->is_counted || own->opened < own->wanted)
+           && (!own->counter || own->counter == site);
 }
 
 static void switch_sites(void)
@@ -114,7 +118,7 @@ static int is_due(struct stratum *own)
 static __attribute__((noinline)) void open_if_due(uint32_t site)
 {
     struct stratum *own = &strata[sites[site].stratum];
-    if (open_window || own->opened >= own->wanted || !is_due(own))
+    if (open_window || self == unrecorded || own->opened >= own->wanted || !is_due(own))
         return;
     hotloop_lock(&lock);
     if (!open_window && ADD(&own->opened) < own->wanted) {
@@ -130,11 +134,10 @@ static __attribute__((noinline)) void open_if_due(uint32_t site)
 
 static __attribute__((noinline)) void close_window(uint64_t window)
 {
-    uint64_t site, busiest;
-    int naps;
+    uint64_t site, busiest, naps = FEWEST_NAPS + NAPS_IN_ALL / plan->most_windows;
     /* Sharing shows only if the other threads get to fill theirs. */
     ADD(&filled);
-    for (naps = 0; open_window == window && filled < thread_count && naps < MOST_NAPS; naps++)
+    for (; open_window == window && filled < thread_count && naps; naps--)
         nap(NAP_NS);
     hotloop_lock(&lock);
     if (open_window == window) {
@@ -194,23 +197,40 @@ static uint64_t thread_number(void)
     return hotloop_is_main_thread() ? 0 : ADD(&others) + 1;
 }
 
+static size_t thread_header_size(void)
+{
+    return sizeof *self + (site_count + plan->most_windows) * sizeof(uint64_t);
+}
+
+/* For a program that keeps starting threads. The later ones share this, whose windows are full. */
+static struct thread *unrecorded_thread(void)
+{
+    struct thread *own = hotloop_allocate(1, thread_header_size());
+    uint64_t window;
+    for (window = 0; window < plan->most_windows; window++)
+        own->words[site_count + window] = plan->window_size;
+    return own;
+}
+
 static __attribute__((noinline)) void enrol_thread(void)
 {
-    size_t size = sizeof *self + (site_count + plan->most_windows) * sizeof(uint64_t)
-                  + plan->most_windows * plan->window_size * sizeof(struct access);
-    struct thread *own = hotloop_map_own((int)ADD(&plan->threads), "thread", size);
-    own->process = process;
-    own->number = thread_number();
-    ADD(&thread_count);
-    self = own;
+    const size_t size = plan->most_windows * plan->window_size * sizeof(struct access);
+    const uint64_t number = ADD(&plan->threads);
+    self = unrecorded;
+    if (number < MOST_THREADS) {
+        self = hotloop_map_own((int)number, "thread", thread_header_size() + size);
+        self->process = process;
+        self->number = thread_number();
+        ADD(&thread_count);
+    }
 }
 
 void hotloop_note_writes(const void *first, size_t size)
 {
-    uintptr_t page, address = (uintptr_t)first;
+    uintptr_t page = (uintptr_t)first >> plan->page_shift;
     if (!self)
         enrol_thread();
-    for (page = address >> plan->page_shift; page <= (address + size - 1) >> plan->page_shift; page++)
+    for (; page <= ((uintptr_t)first + size - 1) >> plan->page_shift; page++)
         if (!hotloop_first_writers[page % MOST_PAGES])
             hotloop_first_writers[page % MOST_PAGES] = (uint16_t)(self->number + 1);
 }
@@ -298,7 +318,7 @@ static int adopt_image(struct dl_phdr_info *object, size_t size, void *table)
             site_in_slot[slot_of(returns_to[site])] = (uint32_t)site;
         }
     }
-    if (mprotect((void *)first_page, code.end - first_page, PROT_READ | PROT_WRITE | PROT_EXEC) == 0)
+    if (!mprotect((void *)first_page, code.end - first_page, PROT_READ | PROT_WRITE | PROT_EXEC))
         writable[image_count] = code;
     ((struct image *)table)[image_count++] = (struct image){file.st_size, object->dlpi_addr};
     return 0;
@@ -338,6 +358,7 @@ void __tsan_init(void)
     sites = hotloop_map(0, "sites", &size);
     site_count = size / sizeof *sites;
     returns_to = hotloop_allocate(site_count, sizeof *returns_to);
+    unrecorded = unrecorded_thread();
     __sync_bool_compare_and_swap(&plan->started_ns, 0, hotloop_now_ns());
     process = ADD(&plan->processes);
     own = hotloop_map_own((int)process, "process", sizeof *own);

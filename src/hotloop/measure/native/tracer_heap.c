@@ -21,7 +21,8 @@ static void *noted(void *start, size_t size, uintptr_t caller)
         return start;
     }
     if (own->blocks[*last].start == (uintptr_t)start && own->blocks[*last].size == size
-        && own->blocks[*last].caller == caller && own->blocks[*last].window == *hotloop_window_count)
+        && own->blocks[*last].caller == caller
+        && own->blocks[*last].window == *hotloop_window_count)
         return start;
     index = __atomic_fetch_add(&own->block_count, 1, __ATOMIC_RELAXED);
     if (index < MOST_BLOCKS) {

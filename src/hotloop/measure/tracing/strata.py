@@ -40,6 +40,8 @@ class Stratum:
     is_sampled: bool = False
     """Whether it opens windows. The others are only seen in those of their neighbours."""
     is_counted: bool = False
+    stake: float = 0.0
+    """The share of the largest subject that depends on its windows."""
 
 
 @dataclass
@@ -151,10 +153,12 @@ def _choose(membership: Membership, strata: Sequence[Stratum]) -> None:
     own = [one for one in strata if not membership.parts.keys().isdisjoint(one.sites)]
     if not own:
         return
-    least = max(_LEAST_SHARE, _LEAST_PART * sum(one.share for one in own))
+    share = sum(one.share for one in own)
+    least = max(_LEAST_SHARE, _LEAST_PART * share)
     main = max(own, key=lambda one: one.share)
     sampled = [one for one in own if one.share >= least or one is main]
     membership.is_counted = len(sampled) > 1
     for stratum in own:
         stratum.is_sampled |= stratum in sampled
+        stratum.stake = max(stratum.stake, share if stratum is main else stratum.share)
         stratum.is_counted |= membership.is_counted

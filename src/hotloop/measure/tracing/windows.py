@@ -18,8 +18,8 @@ _SMALLEST_WINDOW, _LARGEST_WINDOW, _SMALLEST_FOR_THREAD = 1 << 17, 1 << 21, 1 <<
 _USUAL_WINDOWS, _MOST_WINDOWS = 8, 16
 # In parts of the run time.
 _SPREAD, _WIDEST_SPREAD, _COUNTED, _SETTLED = 0.4, 1.5, 0.4, 0.5
-_AWAITED = {0.25: 1.3, 0.03: 0.8, 0.0: _SETTLED}
-"""By the least share of the time that a stratum has."""
+_AWAITED = {0.2: 1.3, 0.03: 0.8, 0.0: _SETTLED}
+"""By a stratum's least stake."""
 _MEAN_GAP = 1.5
 """The tracer lengthens each gap at random."""
 _LEAST_RUN_S = 1.5
@@ -50,7 +50,7 @@ def plan_windows(sites: Sites, run_s: float, threads: int, page_bytes: int = 0) 
         windows,
         gaps_s=[spread_s * one.share / max(1, own - 1) for one, own in pairs],
         awaited_s=[
-            allowed_s * next(part for least, part in _AWAITED.items() if one.share >= least)
+            allowed_s * next(part for least, part in _AWAITED.items() if one.stake >= least)
             for one in sites.strata
         ],
         earliest_end_s=_COUNTED * allowed_s * any(one.is_counted for one in sites.strata),
