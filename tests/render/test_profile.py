@@ -23,7 +23,7 @@ def test_the_terminal_names_the_loop_the_array_and_the_change():
     text = shown(PROFILE)
     assert text.startswith("The run took 2.00 s, and 80% of that in a loop in Grid<b>::sweep().")
     assert text.count("my src/grid #2.cpp:12 in") == 1
-    assert "u[bold] 90% (steps of 8 KiB)" in text
+    assert "u[bold] (90% of the simulated wait, steps of 8 KiB)" in text
     assert "Swap the loops (interchange, automatic)." in text
     assert "data       ██████████  123 bad  estimated" in text
     assert "code fetch unknown" in text

@@ -107,8 +107,11 @@ def cause_facts(code: CodeReport) -> list[Fact]:
     facts = [Fact("Why", code.diagnosis)]
     costly = [one for one in blamed(code) if one.blame][:3]
     if costly and code.cause in ("memory", "faults"):
-        arrays = (f"{one.name} {one.blame:.0%} ({pattern(one)})" for one in costly)
-        facts.append(Fact("To blame", f"of the simulated wait for data, {', '.join(arrays)}"))
+        arrays = (
+            f"{one.name} ({one.blame:.0%}{'' if at else ' of the simulated wait'}, {pattern(one)})"
+            for at, one in enumerate(costly)
+        )
+        facts.append(Fact("To blame", ", ".join(arrays)))
     return facts
 
 
@@ -179,7 +182,7 @@ def closing_facts(report: ProfileReport) -> list[Fact]:
     facts = [Fact("Warning", one) for one in report.warnings]
     facts += [Fact("Note", one) for one in report.notes]
     if any(one.automatic for code in ranked(report) for one in code.recommendations):
-        text = "`hotloop optimize`, with the same arguments, tries the changes marked automatic."
+        text = "hotloop optimize, with the same arguments, tries the changes marked automatic."
         facts.append(Fact("Next", text))
     return facts
 

@@ -13,6 +13,8 @@ from hotloop.workflows.profiling.study import HotCode
 _LEADING = 0.3
 """A cause is named only if it can explain this much of the time."""
 _LEAST_BLAME = 0.05
+_LEAST_FOR_FAULTS = 0.02
+"""A fault goes to the next sample, which may fall in a small neighbour by chance."""
 _SLOW_CPI = 0.7
 
 
@@ -70,7 +72,7 @@ def diagnose(code: HotCode, machine: Machine) -> Diagnosis:
 def _calls(code: HotCode) -> Iterator[Diagnosis]:
     share = code.value("library_share") or 0
     # They come first, since a call of memset may be no more than their occasion.
-    if faults := code.value("fault_time_share"):
+    if (faults := code.value("fault_time_share")) and code.share >= _LEAST_FOR_FAULTS:
         text = "of its time goes to page faults: it is the first to touch newly allocated memory."
         yield Diagnosis(
             2 * faults if faults > _LEADING else faults, "faults", f"{faults:.0%} {text}"
@@ -112,7 +114,8 @@ def _memory(code: HotCode, machine: Machine) -> Iterator[Diagnosis]:
     streams = f"It waits for data: it streams {_listed(names[:3]) or 'its arrays'} from {origin}"
     pattern = _bad_pattern(code, names[0]) if names else None
     if pattern is None:
-        yield Diagnosis(used, "memory", f"{streams}, at {used:.0%} of the most that this allows.")
+        pace = "as fast as that goes" if used > 0.9 else f"at {used:.0%} of the highest rate"
+        yield Diagnosis(used, "memory", f"{streams}, {pace}.")
     elif lcpi:
         # Such accesses cannot be fetched ahead, but a few of them overlap.
         hits = (code.value("load_share") or 0) + (code.value("store_share") or 0)

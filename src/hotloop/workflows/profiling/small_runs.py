@@ -25,6 +25,11 @@ def size_warnings(study: Study, hot: Sequence[HotCode]) -> list[str]:
             f"For {1 - busy:.0%} of the run, the program was not on a processor: it waited for "
             "files or a timer, or the machine was busy. Shares of time are of the rest."
         )
+    if study.machine.disturbed:
+        warnings.append(
+            "The machine was busy when its latencies and roofs were measured. "
+            "Run `hotloop machine` when it is idle."
+        )
     sized = [(code, one) for code in hot if code.loop and (one := code.value("footprint_bytes"))]
     caches = study.machine.caches[1:2]
     if caches and wall_s < _BRIEF_S and sum(code.share for code, _ in sized) > _MOST_OF_THE_TIME:
