@@ -55,6 +55,8 @@ def test_options_and_program_arguments_reach_the_workflow(run, workflow):
         timeout=9,
         stdin=b"",
         reassociate=True,
+        plugins=[],
+        machine=None,
         apply=True,
         out="o",
         progress=ANY,

@@ -190,3 +190,11 @@ def test_a_wrong_call_names_its_cause(capsys, words, cause):
     status, out, error = run(capsys, "--cache", "32K", *words)
     assert (status, out) == (2, "")
     assert re.search(cause, error)
+
+
+def test_the_data_beside_a_source_is_not_copied():
+    with Path("results.dat").open("wb") as sparse:
+        sparse.truncate(3 << 30)
+    Path("sizes.h").write_text("")
+    code = f'#define SIZES "sizes.h"\n#include SIZES\n{PRODUCT}'
+    assert analysed(code, n=10).loops[0].flops.value == 2000

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from hotloop.cli.exits import exit_on_error
-from hotloop.cli.options import Debug, Json, Plugins
+from hotloop.cli.options import Debug, Json, MachineFile, Plugins
 from hotloop.cli.target import Build, Cflags, Files, InputFile, Out, Run, Timeout, read_input
 
 
@@ -37,6 +37,7 @@ def optimize(
         bool, Option("--reassociate", help="Allow reordered sums, which round differently.")
     ] = False,
     plugins: Plugins = None,
+    machine: MachineFile = None,
     apply: Annotated[bool, Option("--apply", help="Also apply the patch to your files.")] = False,
     out: Out = "hotloop-out",
     as_json: Json = False,
@@ -77,6 +78,7 @@ def optimize(
                 stdin=stdin,
                 reassociate=reassociate,
                 plugins=plugins or [],
+                machine=machine,
                 apply=apply,
                 out=out,
                 progress=progress,

@@ -14,3 +14,6 @@ Plugins = Annotated[
     list[str] | None,
     typer.Option("--plugin", metavar="RULE", help="Let this rule's own programs run."),
 ]
+MachineFile = Annotated[
+    str | None, Option("--machine", metavar="FILE", help="A saved machine, in place of this one's.")
+]

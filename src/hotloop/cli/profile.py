@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from hotloop.cli.exits import exit_on_error
-from hotloop.cli.options import Debug, Json, Metrics, Plugins
+from hotloop.cli.options import Debug, Json, MachineFile, Metrics, Plugins
 from hotloop.cli.target import Build, Cflags, Files, InputFile, Out, Run, Timeout, read_input
 
 
@@ -27,9 +27,7 @@ def profile(
     threshold: Annotated[
         float, Option(metavar="PERCENT", help="Leave out code with less of the time.")
     ] = 1,
-    machine: Annotated[
-        str | None, Option(metavar="FILE", help="A saved machine, in place of this one's.")
-    ] = None,
+    machine: MachineFile = None,
     metrics: Metrics = None,
     plugins: Plugins = None,
     counters: Annotated[

@@ -84,6 +84,15 @@ def bring_headers(scratch: Scratch, source: Path, flags: Sequence[Flag]) -> None
                 scratch.reach(Path(data))
 
 
+def bring_neighbouring_headers(scratch: Scratch, sources: Sequence[Path]) -> None:
+    """A macro may name one of them in an `#include`."""
+    root = scratch.mirror.root
+    for folder in {root, *((root / source).parent for source in sources)}:
+        scratch.reach(folder)
+        for path in filter(is_header, folder.glob("*")):
+            scratch.bring(path)
+
+
 def remap_flags(scratch: Scratch, flags: Sequence[Flag]) -> Iterator[Flag]:
     root = scratch.mirror.root
     for flag in flags:

@@ -53,6 +53,8 @@ class Target:
     """Like `build`, a shell command line."""
     flags_are_default: bool = False
     """Whether a compile_commands.json that lists the sources knows better than `flags`."""
+    is_only_read: bool = False
+    """Whether it is never run, and so needs no copy of the data in its folder."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,10 @@ class Program:
         self.root = scratch.root
         self._command: RunCommand | None = None
         try:
-            scratch.bring(Path())
+            if target.is_only_read:
+                inputs.bring_neighbouring_headers(scratch, target.sources)
+            else:
+                scratch.bring(Path())
             self._plan = self._learn() if target.build is not None else self._plan_loose()
             self._builder = Builder(scratch, self._plan, self._c_compiler)
             self.compilations = tuple(map(self._compilation, self._builder.units))

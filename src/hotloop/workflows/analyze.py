@@ -1,7 +1,7 @@
 """`hotloop analyze`: work, traffic, misses and the roofline, without running the program."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from hotloop import report
@@ -51,7 +51,7 @@ def analyze(
     caches = None if cache is None else parse_caches(cache)
     given = None if machine is None else machine_for(Path(machine))
     request.check_output_folder(Path(out))
-    with Program(target) as program:
+    with Program(replace(target, is_only_read=True)) as program:
         sources, flags = Sources(program), program.common_flags if cflags is None else target.flags
         everything = sources.functions_in(one.source for one in program.compilations)
         if not everything:

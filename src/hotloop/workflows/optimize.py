@@ -16,6 +16,7 @@ from hotloop.measure.program import Program
 from hotloop.render.html import render_html
 from hotloop.report import OptimizeReport
 from hotloop.workflows.common import request
+from hotloop.workflows.machine import machine_for, saved_machine
 from hotloop.workflows.optimizing.run import Optimization
 
 
@@ -33,6 +34,7 @@ def optimize(
     stdin: bytes = b"",
     reassociate: bool = False,
     plugins: Sequence[str] = (),
+    machine: str | Path | None = None,
     apply: bool = False,
     out: str | Path = "hotloop-out",
     progress: Callable[[str], None] | None = None,
@@ -48,6 +50,7 @@ def optimize(
     request.check_seconds("--budget", budget)
     request.check_threads(threads)
     request.check_output_folder(Path(out))
+    roofs = saved_machine() if machine is None else machine_for(Path(machine))
     base = load_rule_base()
     named = Plugins(base, plugins)
     adviser = Adviser(rule for rule in base.rules.values() if rule.automatic)
@@ -57,7 +60,9 @@ def optimize(
     with Program(target) as program:
         asked = request.describe_target(program, host, cflags, function, threads)
         asked = asked.model_copy(update={"reassociate": reassociate})
-        result, changes = Optimization(program, host, asked, progress, adviser, named).run(budget)
+        result, changes = Optimization(program, host, asked, progress, adviser, named).run(
+            budget, roofs
+        )
     if kept := _keep_applied_patch(Path(out)):
         note = f"The patch that an earlier run applied is now {kept}, should you want to undo it."
         result = result.model_copy(update={"notes": [*result.notes, note]})

@@ -28,7 +28,6 @@ from hotloop.schedule.candidates import Candidate
 from hotloop.schedule.recipe import Recipe
 from hotloop.workflows.analyzing import traffic
 from hotloop.workflows.common.containment import contained
-from hotloop.workflows.machine import saved_machine
 from hotloop.workflows.optimizing.contests import Choice, Contest
 
 RANKING_S = 1.5
@@ -89,9 +88,11 @@ def _cycles(movement: Movement) -> float:
     return 1 + _CYCLES_PER_ACCESS * movement.accesses + sum(waits)
 
 
-def with_predictions(report: OptimizeReport, choices: Sequence[Choice]) -> OptimizeReport:
+def with_predictions(
+    report: OptimizeReport, choices: Sequence[Choice], machine: Machine | None
+) -> OptimizeReport:
     """Adds to each patched loop what the model says of it, the greatest savings first."""
-    deadline, machine = time.monotonic() + _EXPLAINING_S, saved_machine()
+    deadline = time.monotonic() + _EXPLAINING_S
     explainer = _Explainer(machine, report.target.cflags, report.target.threads)
     by_loop: dict[tuple[str, int], list[Prediction]] = {}
     for choice in sorted(choices, key=lambda one: -one.saving):

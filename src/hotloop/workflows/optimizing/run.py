@@ -11,6 +11,7 @@ from hotloop.ir.outline import FunctionOutline
 from hotloop.ir.replacement import Adjustment
 from hotloop.ir.source import Refusal
 from hotloop.machine.host import Host
+from hotloop.machine.model import Machine
 from hotloop.measure.attribution import attribute
 from hotloop.measure.gain import Gain
 from hotloop.measure.program import BuildError, Program, RunError
@@ -59,7 +60,7 @@ class Optimization:
         self._program, self._host, self._asked, self._progress = program, host, asked, progress
         self._found = Findings(asked)
 
-    def run(self, budget: float | None) -> tuple[OptimizeReport, Changes]:
+    def run(self, budget: float | None, machine: Machine | None) -> tuple[OptimizeReport, Changes]:
         self._progress("Building the program")
         silenced = silence_stale_openmp(self._program)
         executable = self._program.build()
@@ -87,7 +88,7 @@ class Optimization:
             )
         patched = self._found.with_patch(result, advice, [one.report for one in silenced])
         ours = [choice for choice in result.choices if not choice.candidate.plugin]
-        return with_predictions(patched, ours), changes
+        return with_predictions(patched, ours, machine), changes
 
     def _best(
         self,
