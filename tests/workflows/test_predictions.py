@@ -41,7 +41,7 @@ end
 def _small_machine(monkeypatch):
     caches = Cache("L1", 4096, 8, 64), Cache("L2", 8192, 8, 64)
     monkeypatch.setattr(predictions, "_caches", lambda: caches)
-    monkeypatch.setattr(predictions, "saved_machine", lambda: QUAD)
+    monkeypatch.setattr("hotloop.workflows.optimize.saved_machine", lambda: QUAD)
 
 
 @pytest.fixture

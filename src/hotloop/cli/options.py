@@ -15,5 +15,6 @@ Plugins = Annotated[
     typer.Option("--plugin", metavar="RULE", help="Let this rule's own programs run."),
 ]
 MachineFile = Annotated[
-    str | None, Option("--machine", metavar="FILE", help="A saved machine, in place of this one's.")
+    str | None,
+    typer.Option("--machine", metavar="FILE", help="A saved machine, in place of this one's."),
 ]
