@@ -35,6 +35,12 @@ def facts(tmp_path):
         (COLUMNS + ROWS + "a[i][j] += 1;", "can_interchange[a]", "interchange_reorders_sum"),
         (COLUMNS + ROWS + "s += a[i][j];", "interchange_reorders_sum", "can_parallelize"),
         (SLANTED, "walks_across_rows[a]", "can_interchange[a]"),
+        (
+            f"for (int k = 0; k < n; k += 8) {ROWS} for (int j = k; j < k + 8; j++)"
+            " a[i][j] = b[j][i];",
+            "walks_across_rows[b]",
+            "can_interchange[b]",
+        ),
         (SLANTED, "walks_across_rows[a]", "can_tile_for_stride[a]"),
         (ROWS + COLUMNS + "a[i][j] += 1;", "can_parallelize", "can_interchange[a]"),
         (ROWS + COLUMNS + "a[i][j] = b[j][i];", "can_tile_for_stride[b]", "can_interchange[b]"),
@@ -42,7 +48,16 @@ def facts(tmp_path):
         (ROWS + COLUMNS + "a[i][j] *= cos(x[j]);", "can_hoist", "is_tiled"),
         (ROWS + COLUMNS + "a[i][j] *= cos(b[i][j]);", "can_parallelize", "can_hoist"),
         (ROWS + COLUMNS + "x[j] += y[j];", "", "can_tile_for_reuse[x]"),
-        (ROWS + "for (int j = 8 * i; j < 8 * i + 8; j++) x[j] = 0;", "is_tiled", "can_hoist"),
+        (
+            COLUMNS + "{ double t = 0; " + ROWS + "t += a[i][j]; x[j] = t; }",
+            "can_interchange[a]",
+            "interchange_reorders_sum",
+        ),
+        (
+            ROWS + "{ double t = x[i]; " + COLUMNS + "t = t * t - 1; y[i] = t; }",
+            "parallel_loop_is_outer",
+            "can_vectorize",
+        ),
         (ROWS + "x[i] += y[i];", "can_vectorize", "carries_value[x]"),
         (ROWS + "x[i] += x[i - 1];", "carries_value[x]", "can_vectorize"),
         (ROWS + "s += x[i];", "carries_sum[s]", "can_vectorize"),
@@ -66,6 +81,13 @@ def test_fusion_needs_a_shared_array_and_no_backward_dependence(facts):
         ("divides_by_invariant[h]", "x[i] = y[i] / h;", "{ h += 1; x[i] = y[i] / h; }"),
         ("has_whole_exponent", "x[i] = pow(y[i], n);", "x[i] = pow(y[i], h);"),
         ("tests_invariant[h]", "if (h > 0) x[i] = 0;", "if (h > x[i]) x[i] = 0;"),
+        ("tests_invariant[n]", "if (n > 0) x[i] = 0;", "{ int k = i * i; if (n > k) x[i] = 0; }"),
+        ("is_tiled", "for (int j = n * i; j < 9; j++) s++;", "for (int j = i; j < n; j++) s++;"),
+        (
+            "is_tiled",
+            "for (int k = 0; k < 99; k += n) for (int j = k; j < k + n; j++) s++;",
+            "for (int k = 0; k < 99; k += n) for (int j = 0; j < k + n; j++) s++;",
+        ),
         ("tests_counter", "if (i == 1) x[i] = 0;", "if (n == 1) x[i] = 0;"),
         ("shares_index[x]", "s += x[at[i]] * y[at[i]];", "s += x[at[i]] * y[at[i - 1]];"),
         (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from hotloop.advice.facts.tally import Fact
 from hotloop.analysis import sets
@@ -20,7 +21,7 @@ from hotloop.transforms.concurrent import parallelize, vectorize
 from hotloop.transforms.distribute import distribute
 from hotloop.transforms.hoist import hoist
 
-_TILE, _JAM = 32, 4
+_TILE, _JAM, _STRIP = 32, 4, 256
 _Chains = dict[int, tuple[Sweep, ...]]
 """By action, the sweeps around it from the outermost on."""
 
@@ -123,25 +124,9 @@ class _Nest:
             for index in access.subscripts
         )
 
-    def _is_tiled(self, action: Action) -> bool:
-        """Whether the user's own loops walk strips: one starts at a multiple of an outer one."""
-        countings = [s.loop.counting for s in self._written[action.number] if s.loop]
-        steps = {one.counter.key: abs(one.step) for one in countings if one}
-        return any(
-            steps[key] * max(1, abs(one.start.factor(key))) > 1
-            for one in countings
-            if one and one.start
-            for key in one.start.keys & steps.keys()
-        )
-
     def strides(self) -> Iterator[Fact]:
         for action, access in self._long(self._written):
             yield self._fact("walks_across_rows", action, access)
-        for action in self._model.actions:
-            if self._is_tiled(action):
-                yield self._fact("is_tiled", action)
-            if any(sweep.loop and _step(sweep.loop) > 1 for sweep in self._written[action.number]):
-                yield self._fact("is_unrolled", action)
 
     def interchange(self) -> Iterator[Fact]:
         before = self._long(self._written)
@@ -149,9 +134,11 @@ class _Nest:
             return
         model = self._model
         unordered = tuple(one for one in model.dependences if not one.reduction)
-        for version in dict.fromkeys([model.dependences, unordered]):
+        # Within strips, a scalar between the loops can be given a copy for each iteration.
+        recipes = Recipe("reorder"), Recipe("strip", (_STRIP,), strip_first=True)
+        for version, recipe in product(dict.fromkeys([model.dependences, unordered]), recipes):
             chains = self._arranged(
-                Recipe("reorder"), Rewrite.INTERCHANGE, replace(model, dependences=version)
+                recipe, Rewrite.INTERCHANGE, replace(model, dependences=version)
             )
             if cured := self._cured(before, chains) if chains else []:
                 for action, access in cured:
@@ -173,10 +160,10 @@ class _Nest:
             return len({(use.variable, use.subscripts) for use in own})
 
         def walks(action: Action) -> bool:
+            """A time loop or a loop over tiles has no stride at all, and is no better inside."""
             last = chains[action.number][-1]
-            return last.loop is not self._written[action.number][0].loop or (
-                not self._only_repeats(action)
-            )
+            steps = (stride(action, use, last) for one, use in self._uses if one is action)
+            return any(step in (Stride.UNIT, Stride.SHORT) for step in steps)
 
         return [
             (action, access)
@@ -239,7 +226,7 @@ class _Nest:
         else:
             return
         for action in self._model.actions:
-            if action.depth and not (self._uses and self._only_repeats(action)):
+            if action.depth:
                 yield self._fact(name, action)
                 if action.depth + action.has_loop > 1:
                     yield self._fact("parallel_loop_is_outer", action)
@@ -299,7 +286,3 @@ class _Nest:
                 yield self._fact("can_fuse", action, access)
                 if access.variable in contracted:
                     yield self._fact("can_contract", action, access)
-
-
-def _step(loop: Loop) -> int:
-    return abs(loop.counting.step) if loop.counting else 1

@@ -1,7 +1,7 @@
 """What the statements of one loop do. This needs no proof, so it serves where a model fails."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hotloop.advice.facts.tally import Fact
 from hotloop.ir.expressions import Call, Expression, Operation, Reference, Store, Unknown
@@ -33,6 +33,45 @@ def statement_facts(nest: Nest) -> Iterator[Fact]:
         body = _Body(nest, loop)
         for found in body.arithmetic(), body.branches(), body.arrays(), body.roots(), body.shape():
             yield from (Fact(name, loop.span.start, variable) for name, variable in found)
+        yield from _blocking((loop,), ())
+
+
+def _blocking(nodes: Sequence[Node], outer: tuple[Loop, ...]) -> Iterator[Fact]:
+    """The loops, at any depth, that the user has already tiled or unrolled."""
+    for node in nodes:
+        if not isinstance(node, Loop):
+            yield from _blocking(inner_nodes(node), outer)
+            continue
+        chain = (*outer, node)
+        if any(_starts_a_strip(loop, chain[:at]) for at, loop in enumerate(chain)):
+            yield Fact("is_tiled", node.span.start)
+        if any(loop.counting and abs(loop.counting.step) > 1 for loop in chain):
+            yield Fact("is_unrolled", node.span.start)
+        yield from _blocking(node.body, chain)
+
+
+def _starts_a_strip(loop: Loop, outer: Sequence[Loop]) -> bool:
+    """Whether it starts at a counter that takes long steps, or at a multiple of a counter."""
+    start = list(_spelled_out(loop.control[0])) if loop.control else []
+    products = (p for p in start if isinstance(p, Operation) and p.operator == "*")
+    scaled = _mentioned(part for product in products for part in _spelled_out(product))
+    for around in outer:
+        stepped = {p.target.variable for p in _parts([around]) if isinstance(p, Store)}
+        is_by_one = around.counting is not None and abs(around.counting.step) == 1
+        if stepped & (scaled if is_by_one else _mentioned(start)):
+            return True
+    return False
+
+
+def _spelled_out(expression: Expression) -> Iterator[Expression]:
+    for part in parts_of(expression):
+        yield part
+        if isinstance(part, Reference) and part.definition:
+            yield from _spelled_out(part.definition.value)
+
+
+def _mentioned(parts: Iterable[Expression]) -> set[Variable]:
+    return {part.variable for part in parts if isinstance(part, Reference)}
 
 
 def _own_nodes(nodes: Sequence[Node]) -> Iterator[Node]:
@@ -73,12 +112,10 @@ class _Body:
         return not any(
             isinstance(part, Unknown | Store)
             or (isinstance(part, Reference) and self._varies(part))
-            for part in parts_of(expression)
+            for part in _spelled_out(expression)
         )
 
     def _varies(self, reference: Reference) -> bool:
-        if reference.definition and not self._is_invariant(reference.definition.value):
-            return True
         keys = (key for index in reference.subscripts if index for key in index.keys)
         return reference.variable in self._changed or self._counter in (
             reference.variable.key,

@@ -35,14 +35,14 @@ class BuildFacts:
         name = program.mirror.name_of(path)
         own = [one for one in self._remarks if one.file == name]
         shares: defaultdict[str, float] = defaultdict(float)
-        complaint = ""
+        whole, complaint = {one.loop: one.share / code.share for one in code.nests}, ""
         for loop, weight in sorted(loop_weights(code).items(), key=lambda item: item[1]):
             said = [one for one in own if _is_own_line(loop, one.line)]
             kinds = {one.kind for one in said}
             if "vectorized" in kinds:
                 kinds -= set(_OBSTACLES)
             for kind in kinds:
-                shares[kind] += 1.0 if kind == "interchanged" and loop.inner else weight
+                shares[kind] += whole[loop] if kind == "interchanged" else weight
             obstacles = (one for kind in _OBSTACLES for one in said if one.kind == kind)
             complaint = next((one.text for one in obstacles if one.kind in kinds), "")
         yield from (Metric(f"remark_{kind}", min(1, s), "estimated") for kind, s in shares.items())
