@@ -141,3 +141,19 @@ def test_perf_stat_needs_no_program(profile):
 def test_wrong_options_are_refused_before_any_build(profile, options, message):
     with pytest.raises(InputError, match=message):
         profile("not C", **options)
+
+
+@pytest.mark.slow
+def test_the_wait_for_other_threads_belongs_to_the_parallel_loop(profile, monkeypatch):
+    monkeypatch.setenv("OMP_WAIT_POLICY", "active")
+    source = """double a[3000], b[3000];
+        int main(void) {
+            for (int r = 0; r < 60; r++) {
+                #pragma omp parallel for schedule(static)
+                for (int i = 0; i < 3000; i++) for (int j = 0; j < i; j++) b[i] += a[j];
+            }
+        }"""
+    (loop,) = profile(source, "-O2 -fopenmp", threads=2).loops
+    assert loop.time_share > 0.9
+    assert loop.flops == 60 * 3000 * 2999 / 2
+    assert loop.metrics["thread_imbalance"] > 0.15

@@ -12,6 +12,7 @@ from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.source import Span
 from hotloop.measure.sampling import Profile, Stack
 from hotloop.measure.scratch import Mirror
+from hotloop.measure.stacks import OUTLINED
 from hotloop.toolchain.symbols import Frame
 
 _Key = tuple[Path, Span]
@@ -20,7 +21,6 @@ _FILLER = re.compile(rb"\s*($|#|//|/\*|\*)")
 _DIRECTIVE = re.compile(rb"(?:\s*!|[c*])\$omp(.?)(.*)", re.IGNORECASE)
 _LOOP_DIRECTIVE = re.compile(rb"\s*(?!end)[a-z\s]*(do|simd|loop|workshare)\b", re.IGNORECASE)
 _FIXED_COMMENT = re.compile(rb"\*|[cC](\s|$|[-*=]{2})")
-_OUTLINED = re.compile(r"\._omp_fn|\.omp_outlined")
 _BRACKETS = re.compile(r"\([^()]*\)|<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
 
 
@@ -118,7 +118,7 @@ def _without_launches(frames: Sequence[tuple[Frame, _Place | None]]) -> list[_Pl
     for frame, place in frames:
         if place is None:
             continue
-        is_outlined = _OUTLINED.search(frame.function) is not None
+        is_outlined = OUTLINED.search(frame.function) is not None
         if place.function != region or is_outlined:
             places.append(place)
         region = place.function if is_outlined else None

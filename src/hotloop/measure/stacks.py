@@ -1,20 +1,25 @@
 """Turns the sampler's addresses into stacks of source lines, and into calls of MPI."""
 
 import functools
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
 from hotloop.measure.mpi import UNKNOWN_CALL, MpiCall, RankProfile, call_named_by, call_written_at
 from hotloop.measure.program import Executable
-from hotloop.measure.sample_table import Place, SampleTable
+from hotloop.measure.sample_table import Place, RawStack, SampleTable
 from hotloop.measure.scratch import Mirror
 from hotloop.toolchain.elf import exported_functions
 from hotloop.toolchain.symbols import Frame, locate
 
 Stack = tuple[Frame, ...]
 """Innermost first, inlined calls included. Files are named as `Mirror.name_of` names them."""
+
+OUTLINED = re.compile(r"\._omp_fn|\.omp_outlined")
+"""In the name of the function that a compiler makes of a parallel region."""
 
 
 class Point(NamedTuple):
@@ -63,6 +68,7 @@ class Locator:
         stacks: defaultdict[Stack, float] = defaultdict(float)
         workers: Counter[Stack] = Counter()
         callers: defaultdict[tuple[str, Path], Counter[Stack]] = defaultdict(Counter)
+        regions = self._regions(table)
         for raw, weight_ns in table.weights.items():
             stack: Stack = ()
             places = () if raw.mpi_function else reversed(raw.places)
@@ -71,7 +77,8 @@ class Locator:
                     callers[frames[-1].function, frames[-1].file][stack] += weight_ns
                 stack = frames + stack
             if not raw.on_worker or raw.mpi_function:
-                stacks[stack] += weight_ns / 1e9
+                for inside, part in regions(raw).items():
+                    stacks[inside + stack] += part * weight_ns / 1e9
             elif stack:  # Otherwise idle, in an OpenMP run-time that was linked statically.
                 workers[stack] += weight_ns
         # A worker's stack ends at its parallel region. The main thread ran the same region, and
@@ -79,30 +86,50 @@ class Locator:
         for stack, weight_ns in workers.items():
             contexts = callers[stack[-1].function, stack[-1].file] or Counter({(): 1})
             whole = contexts.total()
-            for context, part in contexts.items():
-                stacks[stack + context] += weight_ns / 1e9 * part / whole
+            for context, spent in contexts.items():
+                stacks[stack + context] += weight_ns / 1e9 * spent / whole
         return dict(stacks)
+
+    def _regions(self, table: SampleTable) -> Callable[[RawStack], Mapping[Stack, float]]:
+        """The main thread waits for its team in the call that started a region, and gcc may give
+        that call any line. So the wait is shared among the lines of the region."""
+        lines: defaultdict[Place, Counter[Stack]] = defaultdict(Counter)
+        for raw, weight_ns in table.weights.items():
+            for inner, call in pairwise(raw.places):
+                if (last := self._frames[inner][-1:]) and OUTLINED.search(last[0].function):
+                    lines[call][self._frames[inner]] += weight_ns
+
+        def parts(raw: RawStack) -> Mapping[Stack, float]:
+            is_waiting = raw.in_library and raw.places and not raw.mpi_function
+            if not (inside := lines.get(raw.places[0]) if is_waiting else None):
+                return {(): 1.0}
+            return {stack: weight_ns / inside.total() for stack, weight_ns in inside.items()}
+
+        return parts
 
     def points(
         self, rank: int, table: SampleTable, runs: int, events: Sequence[str]
     ) -> Iterator[Point]:
         """Time in MPI is left out."""
         opened = {name: at for at, name in enumerate(events) if table.opened_events >> at & 1}
+        regions = self._regions(table)
         for raw, usages in table.usage.items():
             places = [place for place in raw.places if self._frames[place]]
             if raw.mpi_function or not places:
                 continue
-            for cpu_ns, system_ns, faults, thread_ns, counts in usages:
+            stack = tuple(frame for place in places for frame in self._frames[place])
+            for usage, (inside, part) in product(usages, regions(raw).items()):
+                seconds = part / 1e9 / runs
                 yield Point(
                     Place(self._kept(places[0].image), places[0].address),
-                    tuple(frame for place in places for frame in self._frames[place]),
-                    len(self._frames[places[0]]),
+                    inside + stack,
+                    len(inside) + len(self._frames[places[0]]),
                     raw.in_library or places[0] != raw.places[0],
-                    cpu_ns / 1e9 / runs,
-                    {(rank, at): ns / 1e9 / runs for at, ns in enumerate(thread_ns) if ns},
-                    {name: counts[at] / runs for name, at in opened.items()},
-                    system_ns / 1e9 / runs,
-                    faults / runs,
+                    usage.cpu_ns * seconds,
+                    {(rank, at): ns * seconds for at, ns in enumerate(usage.thread_ns) if ns},
+                    {name: usage.events[at] * part / runs for name, at in opened.items()},
+                    usage.system_ns * seconds,
+                    usage.faults * part / runs,
                 )
 
     def rank_profile(self, rank: int, table: SampleTable, runs: int) -> RankProfile:

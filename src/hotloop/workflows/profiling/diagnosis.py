@@ -80,7 +80,8 @@ def _calls(code: HotCode) -> Iterator[Diagnosis]:
     names = [one.variable for one in code.metrics if one.name == "call_share"][:3]
     if names and names[0].startswith(("GOMP_", "__kmpc_", "pthread_")):
         text = f"{share:.0%} of its time goes to starting threads or waiting for them"
-        yield Diagnosis(share, "threads", f"{text} ({names[0]}).")
+        if (code.value("thread_imbalance") or 0) < _LEADING:  # Otherwise that is the reason.
+            yield Diagnosis(share, "threads", f"{text} ({names[0]}).")
     else:
         callees = f"calls of {_listed(names)}" if names else "libraries that it calls"
         yield Diagnosis(share, "calls", f"{share:.0%} of its time goes to {callees}.")
