@@ -1,0 +1,1 @@
+"""Reads NumPy functions into array programs, from which the temporaries are then removed."""

@@ -1,0 +1,223 @@
+"""The array program: whole-array assignments with symbolic shapes, inside scalar loops."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hotloop.ir.index import Atom, Condition, Extreme, Floor, Index
+
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[Index, ...]
+
+ZERO, ONE = Index.of(0), Index.of(1)
+BOOL, INT, FLOAT = np.dtype(np.bool_), np.dtype(np.int64), np.dtype(np.float64)
+LARGEST_SYMBOL = 2**40
+LARGEST_FACTOR = 2**16
+"""Within these limits, no index overflows 64 bits, and a double holds each symbol exactly."""
+
+
+@dataclass(frozen=True, eq=False)
+class Storage:
+    """The memory of one array, or a scalar variable if it has no axes."""
+
+    name: str
+    dtype: DType
+    shape: Shape = ()
+    order: tuple[int, ...] = ()
+    """The axes, from the longest stride to the shortest."""
+    is_input: bool = False
+    has_unit_stride: bool = True
+
+
+@dataclass(frozen=True)
+class Load:
+    storage: Storage
+    subscripts: Shape = ()
+
+    @property
+    def dtype(self) -> DType:
+        return self.storage.dtype
+
+
+@dataclass(frozen=True)
+class Literal:
+    data: bytes
+    """Bytes, because 0.0 and -0.0 must not compare equal."""
+    dtype: DType
+
+
+@dataclass(frozen=True)
+class Integer:
+    index: Index
+    dtype: DType = INT
+
+
+@dataclass(frozen=True)
+class Apply:
+    function: str
+    """A ufunc's name, `cast`, `where`, or `pow` for the C library's."""
+    operands: tuple["Element", ...]
+    dtype: DType
+
+
+Element: TypeAlias = Load | Literal | Integer | Apply
+
+
+@dataclass(frozen=True)
+class Assign:
+    """For all values of the axes at once: every read comes before the first write."""
+
+    target: Load
+    extents: Shape
+    value: Element
+    fold: str = ""
+    """The ufunc that combines the values along the axes which the target does not name."""
+
+
+@dataclass(frozen=True)
+class Allocate:
+    storage: Storage
+
+
+@dataclass(frozen=True)
+class Require:
+    """All of these are tested before anything is written. If one fails, NumPy does the work."""
+
+    condition: Condition
+
+
+@dataclass(frozen=True)
+class Let:
+    """Names a product, quotient or remainder of two indices."""
+
+    key: str
+    operator: str
+    left: Index
+    right: Index
+
+
+@dataclass(frozen=True)
+class Repeat:
+    counter: str
+    start: Index
+    stop: Index
+    step: int
+    body: tuple["Step", ...]
+
+
+@dataclass(frozen=True)
+class Branch:
+    test: Condition | Element
+    then: tuple["Step", ...]
+    otherwise: tuple["Step", ...] = ()
+
+
+Step: TypeAlias = Assign | Allocate | Require | Let | Repeat | Branch
+
+
+def axis_key(number: int) -> str:
+    return f"x{number}"
+
+
+def axis(number: int) -> Index:
+    return Index.of(axis_key(number))
+
+
+def all_axes(shape: Shape) -> Shape:
+    """An axis of length 1 is never named, which is what lets it broadcast."""
+    return tuple(ZERO if extent == ONE else axis(n) for n, extent in enumerate(shape))
+
+
+def literal(value: float, dtype: DType) -> Literal:
+    return Literal(np.array(value, dtype).tobytes(), dtype)
+
+
+def cast(element: Element, dtype: DType) -> Element:
+    return element if element.dtype == dtype else Apply("cast", (element,), dtype)
+
+
+def parts(element: Element) -> Iterator[Element]:
+    """Operands come before the operations that use them."""
+    if isinstance(element, Apply):
+        for operand in element.operands:
+            yield from parts(operand)
+    yield element
+
+
+def loads(element: Element) -> list[Load]:
+    return [part for part in parts(element) if isinstance(part, Load)]
+
+
+def named_axes(load: Load, rank: int) -> list[int]:
+    """Those of an assignment's axes that move the load, from the longest stride to the shortest."""
+    ordered = (load.subscripts[n] for n in load.storage.order)
+    return [n for subscript in ordered for n in range(rank) if subscript.factor(axis_key(n))]
+
+
+def replace_loads(element: Element, change: Callable[[Load], Element]) -> Element:
+    if isinstance(element, Apply):
+        operands = tuple(replace_loads(operand, change) for operand in element.operands)
+        return Apply(element.function, operands, element.dtype)
+    return change(element) if isinstance(element, Load) else element
+
+
+def moved(load: Load, places: Sequence[Index]) -> Load:
+    """The load with `places` instead of the axes."""
+    values = {axis_key(n): place for n, place in enumerate(places) if place != axis(n)}
+    if not values:
+        return load
+    return Load(load.storage, tuple(index.substitute(values) for index in load.subscripts))
+
+
+def element_at(element: Element, places: Sequence[Index]) -> Element:
+    return replace_loads(element, lambda load: moved(load, places))
+
+
+def walk_steps(steps: Iterable[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield step
+        if isinstance(step, Repeat):
+            yield from walk_steps(step.body)
+        elif isinstance(step, Branch):
+            yield from walk_steps(step.then + step.otherwise)
+
+
+def map_blocks(step: Step, change: Callable[[tuple[Step, ...]], tuple[Step, ...]]) -> Step:
+    if isinstance(step, Repeat):
+        return Repeat(step.counter, step.start, step.stop, step.step, change(step.body))
+    if isinstance(step, Branch):
+        return Branch(step.test, change(step.then), change(step.otherwise))
+    return step
+
+
+def read_by(steps: Iterable[Step]) -> set[Storage]:
+    found: set[Storage] = set()
+    for step in walk_steps(steps):
+        if isinstance(step, Assign):
+            found.update(load.storage for load in loads(step.value))
+        elif isinstance(step, Branch) and isinstance(step.test, Element):
+            found.update(load.storage for load in loads(step.test))
+    return found
+
+
+def written_by(steps: Iterable[Step]) -> list[Storage]:
+    return [step.target.storage for step in walk_steps(steps) if isinstance(step, Assign)]
+
+
+def index_text(index: Index) -> str:
+    """Text that is both C and Python, given `hl_floor`, `hl_min` and `hl_max`."""
+    terms = [_atom_text(atom) + ("" if by == 1 else f" * {by}") for atom, by in index.terms]
+    if index.constant or not terms:
+        terms.append(str(index.constant))
+    return terms[0] if len(terms) == 1 else f"({' + '.join(terms)})"
+
+
+def _atom_text(atom: Atom) -> str:
+    if isinstance(atom, Floor):
+        return f"hl_floor({index_text(atom.dividend)}, {atom.divisor})"
+    if isinstance(atom, Extreme):
+        return reduce(lambda a, b: f"hl_{atom.kind}({a}, {b})", map(index_text, atom.choices))
+    return str(atom)

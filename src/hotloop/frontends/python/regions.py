@@ -1,0 +1,120 @@
+"""Finds the longest run of statements that one kernel can do, given a frame's present values."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import FunctionType
+
+from hotloop.frontends.python.builder import Builder
+from hotloop.frontends.python.frames import Frame, local_names
+from hotloop.frontends.python.fusion import fuse
+from hotloop.frontends.python.liveness import Liveness, assigned_names
+from hotloop.frontends.python.overlap import without_overlap
+from hotloop.frontends.python.program import (
+    Allocate,
+    Repeat,
+    Step,
+    Storage,
+    loads,
+    walk_steps,
+    written_by,
+)
+from hotloop.frontends.python.prologue import Prologue
+from hotloop.frontends.python.statements import Statements
+from hotloop.frontends.python.values import Scalar, UnsupportedError, Value, View
+from hotloop.ir.source import Refusal
+
+RETURN = "return"
+"""Stands for the function's result among the names that a region sets."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all regions of one function share."""
+
+    function: FunctionType
+    liveness: Liveness
+    temporaries: frozenset[str]
+    reassociate: bool
+
+
+@dataclass(frozen=True)
+class Region:
+    length: int
+    """In statements."""
+    prologue: Prologue
+    steps: tuple[Step, ...]
+    results: Mapping[str, Value]
+    made: tuple[View | Scalar, ...]
+    """The parts of the results that only the kernel can give."""
+    removed_temporaries: int
+    loops: int
+
+
+class _StatementError(Exception):
+    def __init__(self, number: int, reason: str) -> None:
+        self.number, self.reason = number, reason
+
+
+def lower_region(
+    context: Context, statements: Sequence[ast.stmt], variables: Mapping[str, object]
+) -> Region | Refusal:
+    """The region starts at the first statement, which a refusal is about."""
+    length, reason = len(statements), ""
+    while length:
+        prologue = Prologue(variables)
+        try:
+            return _lower(context, statements[:length], prologue)
+        except _StatementError as error:
+            length, reason = error.number, error.reason
+        finally:
+            prologue.forget_examples()
+    return Refusal(reason, statements[0].lineno)
+
+
+def _lower(context: Context, statements: Sequence[ast.stmt], prologue: Prologue) -> Region:
+    build = Builder(prologue, context.reassociate)
+    names = local_names(context.function) | context.temporaries
+    frame = Frame(prologue, prologue.constant(context.function), context.liveness, names)
+    lowering = Statements(build, frame)
+    done = 0
+    try:
+        for done, statement in enumerate(statements):  # noqa: B007
+            if isinstance(statement, ast.Return):
+                results = {RETURN: lowering.returned(statement)}
+                break
+            lowering.lower(statement)
+        else:
+            live = context.liveness.after[statements[-1]]
+            results = {
+                name: frame.read(name) if name in live else prologue.constant(None)
+                for name in assigned_names(statements)
+                if name in frame.values
+            }
+        made = tuple(dict.fromkeys(p for v in results.values() for p in _made_parts(v, prologue)))
+    except UnsupportedError as error:
+        raise _StatementError(done, str(error)) from None
+    steps = fuse(tuple(build.steps), kept_storages(made))
+    removed = _count_temporaries(build.steps) - _count_temporaries(steps)
+    loops = sum(isinstance(s, Repeat) and bool(written_by([s])) for s in walk_steps(steps))
+    return Region(done + 1, prologue, without_overlap(build, steps), results, made, removed, loops)
+
+
+def kept_storages(made: Sequence[View | Scalar]) -> list[Storage]:
+    elements = (part.load if isinstance(part, View) else part.element for part in made)
+    return list(dict.fromkeys(load.storage for element in elements for load in loads(element)))
+
+
+def _made_parts(value: Value, prologue: Prologue) -> list[View | Scalar]:
+    if isinstance(value, tuple):
+        return [part for item in value for part in _made_parts(item, prologue)]
+    if isinstance(value, View) and value.is_whole and value.load.storage.is_input:
+        return []
+    if isinstance(value, View | Scalar):
+        return [value]
+    prologue.text(value)
+    return []
+
+
+def _count_temporaries(steps: Sequence[Step]) -> int:
+    return sum(isinstance(step, Allocate) for step in walk_steps(steps))

@@ -1,0 +1,82 @@
+"""The syntax tree of a live function."""
+
+import ast
+import functools
+import inspect
+import linecache
+import sysconfig
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+
+from hotloop.frontends.python.values import UnsupportedError
+
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_SEE_THE_FRAME = frozenset({"locals", "vars", "dir", "eval", "exec", "_getframe", "currentframe"})
+RESERVED = "_hotloop_"
+"""The start of each name that is added to a function."""
+
+
+def definition_of(function: FunctionType) -> ast.FunctionDef:
+    """The tree is shared, and must not be changed."""
+    code = function.__code__
+    if code.co_flags & _SUSPENDS:
+        raise UnsupportedError("it is a generator or a coroutine")
+    if seen := _SEE_THE_FRAME.intersection(code.co_names):
+        raise UnsupportedError(f"it may look at its own variables through `{min(seen)}`")
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    found = _find(code, text)
+    if found is None:
+        raise UnsupportedError("its source is missing, or is not what Python is running")
+    for node in ast.walk(found):
+        name = getattr(node, "attr", None) or getattr(node, "id", None) or getattr(node, "arg", "")
+        if name and name.startswith(("__", RESERVED)) and not name.endswith("__"):
+            raise UnsupportedError(f"it uses the private name `{name}`")
+    return found
+
+
+def is_users(function: object) -> bool:
+    """Whether it is a Python function from outside the standard library and installed packages."""
+    if type(function) is not FunctionType:
+        return False
+    return not function.__code__.co_filename.startswith(_library_folders())
+
+
+@functools.cache
+def _library_folders() -> tuple[str, ...]:
+    return ("<frozen", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
+
+
+@functools.lru_cache(maxsize=256)
+def _find(code: CodeType, text: str) -> ast.FunctionDef | None:
+    """The file may have been edited since its import, so the text must compile to this code."""
+    try:
+        module, codes = _parse(text)
+    except (SyntaxError, ValueError):
+        return None
+    for top in module.body:
+        if not _first_line(top) <= code.co_firstlineno <= (top.end_lineno or 0):
+            continue
+        for node in ast.walk(top):
+            if isinstance(node, ast.FunctionDef) and _first_line(node) == code.co_firstlineno:
+                # A notebook compiles each statement of a cell on its own.
+                alone = ast.Module([top], [])
+                if code in codes or code in inner_codes(compile(alone, "", "exec")):
+                    return node
+    return None
+
+
+@functools.lru_cache(maxsize=16)
+def _parse(text: str) -> tuple[ast.Module, list[CodeType]]:
+    module = ast.parse(text)
+    return module, list(inner_codes(compile(module, "", "exec")))
+
+
+def _first_line(node: ast.stmt) -> int:
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+
+
+def inner_codes(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from inner_codes(constant)

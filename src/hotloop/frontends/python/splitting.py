@@ -1,0 +1,116 @@
+"""Gives each call and matrix product a statement of its own, so that the rest can be fused.
+
+    y = relu(alpha * a @ b + c)        t0 = alpha * a
+                                       t1 = t0 @ b
+                                       t2 = t1 + c
+                                       y = relu(t2)
+
+A kernel spans statements, so a split costs nothing where the call can be lowered too.
+"""
+
+import ast
+import copy
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from hotloop.frontends.python.source import RESERVED
+
+TEMPORARY = f"{RESERVED}t"
+_Node = TypeVar("_Node", bound=ast.AST)
+
+# Anything else may skip its operands, bind names or run iterators.
+_EAGER = (
+    *(ast.BinOp, ast.UnaryOp, ast.Call, ast.Subscript, ast.Attribute, ast.Tuple, ast.List),
+    *(ast.Slice, ast.Name, ast.Constant, ast.keyword, ast.Compare),
+    *(ast.operator, ast.unaryop, ast.cmpop, ast.expr_context),
+)
+
+
+class Splitter:
+    def __init__(self, is_pure: Callable[[ast.Call], bool]) -> None:
+        self._is_pure = is_pure
+        self._count = 0
+        self._done: list[ast.stmt] = []
+
+    def block(self, statements: Sequence[ast.stmt]) -> list[ast.stmt]:
+        outer, self._done = self._done, []
+        for statement in statements:
+            split = self._statement(copy.copy(statement))
+            self._done.append(split)
+        done, self._done = self._done, outer
+        return done
+
+    def _statement(self, node: ast.stmt) -> ast.stmt:
+        match node:
+            case ast.For() | ast.While() | ast.If():
+                node.body, node.orelse = self.block(node.body), self.block(node.orelse)
+            case ast.Assign([ast.Name()], value) | ast.Expr(value) if _is_eager(value):
+                node.value = self._operands(value)
+            case ast.Assign([ast.Attribute()], value) if _is_eager(value):
+                node.value = self._named(self._operand(value))
+            case ast.Assign(_, value) | ast.Return(ast.expr() as value) if _is_eager(value):
+                node.value = self._operand(value)
+            # The target is read first, so only what cannot change it may move ahead of it.
+            case ast.AugAssign() if _is_eager(node) and not self._has_effects(node):
+                node.value = self._operand(node.value)
+        return node
+
+    def _operand(self, node: ast.expr) -> ast.expr:
+        split = self._operands(node)
+        return self._named(split) if _is_call(node) else split
+
+    def _operands(self, node: _Node) -> _Node:
+        node = copy.copy(node)
+        places = _operand_places(node)
+        operands = [holder[key] for holder, key in places]
+        for number, (holder, key) in enumerate(places):
+            operand = self._operand(operands[number])
+            is_overtaken = any(map(self._has_effects, operands[number + 1 :]))
+            if is_overtaken or (_is_call(node) and isinstance(operand, ast.BinOp)):
+                operand = self._named(operand)
+            holder[key] = operand
+        return node
+
+    def _named(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Constant) or getattr(node, "id", "").startswith(TEMPORARY):
+            return node
+        name = f"{TEMPORARY}{self._count}"
+        self._count += 1
+        target = ast.copy_location(ast.Name(name, ast.Store()), node)
+        self._done.append(ast.copy_location(ast.Assign([target], node), node))
+        return ast.copy_location(ast.Name(name, ast.Load()), node)
+
+    def _has_effects(self, top: ast.AST) -> bool:
+        return any(isinstance(n, ast.Call) and not self._is_pure(n) for n in ast.walk(top))
+
+
+def _operand_places(node: ast.AST) -> list[tuple[dict[str, ast.expr], str]]:
+    """Where the operands of a fresh copy are kept, in the order of their evaluation."""
+    places: list[tuple[dict[str, ast.expr], str]] = []
+    fields = vars(node)
+    for name, field in ast.iter_fields(node):
+        if isinstance(field, ast.expr):
+            places.append((fields, name))
+        elif name == "keywords":
+            fields[name] = [copy.copy(keyword) for keyword in field]
+            places += [(vars(keyword), "value") for keyword in fields[name]]
+        elif name in ("args", "elts", "comparators"):
+            fields[name] = list(field)
+            places += [(fields[name], number) for number in range(len(field))]  # type: ignore[misc]
+    return places
+
+
+def _is_call(node: ast.AST) -> bool:
+    is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult)
+    return is_product or isinstance(node, ast.Call)
+
+
+def _is_eager(top: ast.AST) -> bool:
+    for node in ast.walk(top):
+        if not isinstance(node, (*_EAGER, ast.AugAssign)):
+            return False
+        if isinstance(node, ast.Compare) and len(node.ops) > 1:
+            return False
+        if isinstance(node, ast.keyword) and node.arg is None:
+            return False
+    return True

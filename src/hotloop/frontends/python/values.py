@@ -1,0 +1,72 @@
+"""What a Python name stands for while a function is being lowered."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hotloop.frontends.python.program import DType, Element, Load, Shape, Storage, all_axes
+from hotloop.ir.index import Index
+
+
+class UnsupportedError(Exception):
+    """Ends an attempt at lowering. `regions.py` turns it into a refusal."""
+
+
+@dataclass(frozen=True, eq=False)
+class Host:
+    """An object that Python fetches or computes before the kernel starts."""
+
+    example: Any
+    """Its value in the call that is being lowered."""
+    variable: str
+    """Its name in the prologue."""
+    is_constant: bool = False
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """A number that the kernel computes."""
+
+    element: Element
+    is_python: bool = False
+    """Python's own numbers adopt the other operand's type. Such an int lies in 0..127."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An array with at least one axis."""
+
+    load: Load
+    shape: Shape
+    is_whole: bool = False
+    """Whether it is the very object that was passed in or allocated."""
+
+    @staticmethod
+    def of(storage: Storage) -> "View":
+        return View(Load(storage, all_axes(storage.shape)), storage.shape, is_whole=True)
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A name whose value depends on the path taken, in a way that a kernel cannot hold."""
+
+    reason: str
+
+
+Value: TypeAlias = Host | Index | Scalar | View | Unknown | tuple["Value", ...]
+"""An `Index` is a Python int that does not depend on array elements."""
+
+
+def is_supported(dtype: DType) -> bool:
+    return dtype.char in "?bBhHiIlLfd" and dtype.isnative and dtype.metadata is None
+
+
+def is_number(example: object) -> bool:
+    if isinstance(example, np.generic):
+        return type(example) is example.dtype.type and is_supported(example.dtype)
+    return type(example) in (bool, int, float)
+
+
+def is_none(value: Value) -> bool:
+    return isinstance(value, Host) and value.example is None

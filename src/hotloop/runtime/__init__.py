@@ -1,0 +1,1 @@
+"""The decorator `compiled`, and the kernels that it builds, caches and launches."""

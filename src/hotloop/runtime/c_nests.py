@@ -1,0 +1,157 @@
+"""One whole-array assignment as a C loop nest, in the order of its memory."""
+
+import numpy as np
+
+from hotloop.frontends.python.program import (
+    FLOAT,
+    ONE,
+    Apply,
+    Assign,
+    DType,
+    Element,
+    index_text,
+    literal,
+    loads,
+    named_axes,
+    parts,
+)
+from hotloop.runtime.c_elements import (
+    Formulas,
+    borrowed_call,
+    c_type,
+    is_borrowed,
+    literal_text,
+    operation,
+    place,
+)
+
+_CLAUSES = {
+    "add": "+",
+    "multiply": "*",
+    "maximum": "max",
+    "minimum": "min",
+    "logical_or": "|",
+    "logical_and": "&",
+}
+_SCALAR_AFTER_FIRST = ("power", "clip")
+"""NumPy's loops for these take another path, with other bits, when they see a stride of 0."""
+
+
+def block(head: str, lines: list[str]) -> list[str]:
+    return [f"{head} {{".lstrip(), *(f"    {line}" for line in lines), "}"]
+
+
+class Nest:
+    """The loop over `shared`, if there is one, runs from `first` to `last`."""
+
+    def __init__(self, step: Assign) -> None:
+        self._step = step
+        rank = len(step.extents)
+        self._kept = named_axes(step.target, rank)
+        self._order = self._kept
+        if step.fold:
+            leading = max(
+                (named_axes(load, rank) for load in loads(step.value)), key=len, default=[]
+            )
+            others = [n for n in range(rank) if n not in leading and step.extents[n] != ONE]
+            self._order = others + leading
+        self.shared = next((n for n in self._order if n in self._kept), None)
+
+    def lines(self) -> list[str]:
+        target = place(self._step.target)
+        if not self._step.fold:
+            return self._loops(self._order, f"{target} = @;")
+        fold, dtype = self._step.fold, self._step.target.dtype
+        depth = max((at + 1 for at, n in enumerate(self._order) if n in self._kept), default=0)
+        outer, inner = self._order[:depth], self._order[depth:]
+        if all(n in self._kept for n in outer):
+            return self._around(outer, [*self._total(inner), f"{target} = total;"])
+        start = self._around(self._kept, [f"{target} = {_identity(fold, dtype)};"])
+        update = f"{target} = {operation(fold, dtype, [target, '@'])};"
+        if not inner:
+            return start + self._loops(outer, update)
+        return start + self._around(outer, [*self._total(inner), update.replace("@", "total")])
+
+    def _total(self, axes: list[int]) -> list[str]:
+        fold, dtype = self._step.fold, self._step.target.dtype
+        is_float = dtype.kind == "f"
+        # NumPy adds in pairs. A wider total keeps a long sum of floats as accurate as that.
+        dtype = FLOAT if is_float and fold == "add" else dtype
+        start = f"{c_type(dtype)} total = {_identity(fold, dtype)};"
+        clause = f" reduction({_CLAUSES[fold]} : total)"
+        if not (is_float and fold in ("maximum", "minimum")):
+            update = f"total = {operation(fold, dtype, ['total', '@'])};"
+            return [start, *self._loops(axes, update, clause)]
+        beats = operation("greater" if fold == "maximum" else "less", dtype, ["@", "total"])
+        update = f"total = {beats} ? @ : total; has_nan |= @ != @;"
+        loops = self._loops(axes, update, f"{clause} reduction(| : has_nan)")
+        return [start, "int has_nan = 0;", *loops, "if (has_nan) total = NAN;"]
+
+    def _bounds(self, axis: int) -> tuple[str, str]:
+        return (
+            ("first", "last")
+            if axis == self.shared
+            else ("0", index_text(self._step.extents[axis]))
+        )
+
+    def _around(self, axes: list[int], lines: list[str]) -> list[str]:
+        for axis in reversed(axes):
+            lines = _loop(axis, *self._bounds(axis), lines)
+        return lines
+
+    def _loops(self, axes: list[int], statement: str, clauses: str = "") -> list[str]:
+        """`@` in the statement stands for the value."""
+        value = self._step.value
+        if not axes:
+            return block("", _computed(value, statement, {}))
+        inner, pragma = axes[-1], f"#pragma omp simd{clauses}"
+        low, high = self._bounds(inner)
+        calls = [p for p in dict.fromkeys(parts(value)) if isinstance(p, Apply) and is_borrowed(p)]
+        if not calls:
+            lines = [pragma, *_loop(inner, low, high, _computed(value, statement, {}))]
+            return self._around(axes[:-1], lines)
+        ready: dict[Element, str] = {}
+        lines = [f"const long end = hl_min(start + HL_BLOCK, {high});"]
+        for call in calls:
+            lines += _stage(call, inner, ready)
+        lines += [pragma, *_loop(inner, "start", "end", _computed(value, statement, ready))]
+        head = f"for (long start = {low}; start < {high}; start += HL_BLOCK)"
+        return self._around(axes[:-1], block(head, lines))
+
+
+def _stage(call: Apply, inner: int, ready: dict[Element, str]) -> list[str]:
+    """Gathers the operands of one block, and lets NumPy's inner loop work on them."""
+    lines, names, steps = [], [], []
+    for number, part in enumerate((*call.operands, call)):
+        name = f"block{len(ready)}_{number}"
+        is_scalar = number > 0 and part is not call and call.function in _SCALAR_AFTER_FIRST
+        # With a gap, because NumPy takes a slower loop for blocks that touch.
+        lines.append(f"_Alignas(64) {c_type(part.dtype)} {name}[HL_BLOCK + 16];")
+        if is_scalar:
+            lines += block("", _computed(part, f"{name}[0] = @;", ready))
+        elif part is not call:
+            fill = _computed(part, f"{name}[x{inner} - start] = @;", ready)
+            lines += ["#pragma omp simd", *_loop(inner, "start", "end", fill)]
+        names.append(name)
+        steps.append(0 if is_scalar else part.dtype.itemsize)
+    ready[call] = f"{names[-1]}[x{inner} - start]"
+    return [*lines, borrowed_call(call, names, steps, "end - start")]
+
+
+def _computed(value: Element, statement: str, ready: dict[Element, str]) -> list[str]:
+    formulas = Formulas(ready)
+    name = formulas.name(value)
+    return [*formulas.lines, statement.replace("@", name)]
+
+
+def _loop(axis: int, low: str, high: str, lines: list[str]) -> list[str]:
+    return block(f"for (long x{axis} = {low}; x{axis} < {high}; x{axis}++)", lines)
+
+
+def _identity(fold: str, dtype: DType) -> str:
+    value: float = fold in ("multiply", "logical_and")
+    if fold in ("maximum", "minimum"):
+        is_float = dtype.kind == "f"
+        low, high = (-np.inf, np.inf) if is_float else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        value = low if fold == "maximum" else high
+    return literal_text(literal(value, dtype))

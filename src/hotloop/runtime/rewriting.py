@@ -1,0 +1,144 @@
+"""Rebuilds a function so that a kernel may take over at each statement.
+
+    y = a * x + b       if done is None and sites[3]:
+                            done = sites[3](locals())
+                        if done is None:
+                            y = a * x + b
+                        else:
+                            if "y" in done: y = done["y"]
+                            if done[LAST] == 3: done = None
+
+The user's statements stay in place with their line numbers. Whatever no kernel does, Python does
+as before, errors and tracebacks included.
+"""
+
+import ast
+import builtins
+import copy
+from collections.abc import Sequence
+from types import CodeType, FunctionType, ModuleType
+
+from hotloop.frontends.python.liveness import assigned_names
+from hotloop.frontends.python.regions import RETURN
+from hotloop.frontends.python.source import RESERVED, inner_codes, is_users
+from hotloop.frontends.python.splitting import TEMPORARY
+from hotloop.runtime.sites import LAST
+
+SITES, LOCALS, HELPER = (f"{RESERVED}{name}" for name in ("sites", "locals", "helper"))
+_DONE = f"{RESERVED}done"
+_MAY_START = (ast.Assign, ast.AugAssign, ast.Expr, ast.For, ast.If, ast.Return)
+_CHANGE_NOTHING = (abs, bool, float, int, len, max, min, range)
+_ARGUMENTS_BEFORE_OUT = {"where": 3} | dict.fromkeys(
+    ("sum", "mean", "max", "min", "std", "dot", "outer", "reshape", "transpose", "flip"), 2
+)
+
+
+def is_pure_call(function: FunctionType, call: ast.Call) -> bool:
+    """Whether the call surely changes no array, so that it may run before its left neighbours."""
+    callee = _global_callee(function, call.func)
+    if any(keyword.arg == "out" for keyword in call.keywords):
+        return False
+    if type(callee).__name__ == "ufunc":
+        return len(call.args) == getattr(callee, "nin", None)
+    if getattr(callee, "__module__", None) == "numpy":
+        return len(call.args) <= _ARGUMENTS_BEFORE_OUT.get(getattr(callee, "__name__", ""), -1)
+    return any(callee is known for known in _CHANGE_NOTHING)
+
+
+def _global_callee(function: FunctionType, node: ast.expr) -> object:
+    code = function.__code__
+    if isinstance(node, ast.Attribute):
+        owner = _global_callee(function, node.value)
+        return vars(owner).get(node.attr) if isinstance(owner, ModuleType) else None
+    own = code.co_varnames + code.co_cellvars + code.co_freevars
+    if isinstance(node, ast.Name) and node.id not in own:
+        return function.__globals__.get(node.id, vars(builtins).get(node.id))
+    return None
+
+
+class Rewriter:
+    def __init__(self, function: FunctionType) -> None:
+        self._function = function
+        self.rests: list[dict[int, ast.stmt] | None] = []
+        """For each statement where a kernel may start, it and the rest of its block."""
+
+    def code(self, definition: ast.FunctionDef, body: Sequence[ast.stmt]) -> CodeType:
+        """Its free variables are the original's, and `SITES`, `LOCALS` and `HELPER`."""
+        original = self._function.__code__
+        inner = copy.copy(definition)
+        inner.name, inner.decorator_list = f"{RESERVED}function", []
+        inner.body = [*_parsed(f"{_DONE} = None", definition), *self._block(body)]
+        free = ", ".join((*original.co_freevars, SITES, LOCALS, HELPER))
+        [outer] = _parsed(f"def outer({free}): pass", definition)
+        assert isinstance(outer, ast.FunctionDef)
+        outer.body = [inner]
+        module = compile(ast.Module([outer], []), original.co_filename, "exec")
+        code = next(code for code in inner_codes(module) if code.co_name == inner.name)
+        return code.replace(co_name=original.co_name, co_qualname=original.co_qualname)
+
+    def _block(self, statements: Sequence[ast.stmt]) -> list[ast.stmt]:
+        numbered = list(enumerate(statements, len(self.rests)))
+        self.rests += [
+            dict(numbered[at:]) if isinstance(statement, _MAY_START) else None
+            for at, statement in enumerate(statements)
+        ]
+        return [new for number, old in numbered for new in self._statement(number, old)]
+
+    def _statement(self, number: int, old: ast.stmt) -> list[ast.stmt]:
+        new = copy.copy(old)
+        if isinstance(new, ast.For | ast.While | ast.If):
+            new.body, new.orelse = self._block(new.body), self._block(new.orelse)
+        elif isinstance(new, ast.Assign | ast.Expr) and isinstance(new.value, ast.Call):
+            new.value = self._through_helper(new.value)
+        if not isinstance(old, (*_MAY_START, ast.Pass)):
+            return [new]
+        taken = [
+            f"if {n!r} in {_DONE}: {n} = {_DONE}[{n!r}]"
+            for n in assigned_names([old])
+            if self._is_local(n)
+        ]
+        if isinstance(old, ast.Return):
+            taken = [f"return {_DONE}[{RETURN!r}]"]
+        lines = [
+            f"if {_DONE} is None and {SITES}[{number}]: {_DONE} = {SITES}[{number}]({LOCALS}())",
+            f"if {_DONE} is None: pass",
+            "else:",
+            *(f"    {line}" for line in taken),
+            f"    if {_DONE}[{LAST!r}] == {number}: {_DONE} = None",
+            *(f"{name} = None" for name in _temporaries_read(old)),
+        ]
+        start, choice, *rest = _parsed("\n".join(lines), old)
+        assert isinstance(choice, ast.If)
+        choice.body = [new]
+        return [start, choice, *rest]
+
+    def _is_local(self, name: str) -> bool:
+        code = self._function.__code__
+        return name.startswith(TEMPORARY) or name in code.co_varnames or name in code.co_cellvars
+
+    def _through_helper(self, call: ast.Call) -> ast.Call:
+        """A helper that cannot be inlined may still have kernels of its own."""
+        callee = _global_callee(self._function, call.func)
+        if callee is not None and not is_users(callee):
+            return call
+        name = ast.copy_location(ast.Name(HELPER, ast.Load()), call)
+        new = copy.copy(call)
+        new.func = ast.copy_location(ast.Call(name, [call.func], []), call)
+        return new
+
+
+def _temporaries_read(statement: ast.stmt) -> list[str]:
+    """Each is read once, and must then be freed, as the operand that it stands for would be."""
+    if isinstance(statement, ast.For | ast.If):
+        return []
+    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return [n.id for n in names if n.id.startswith(TEMPORARY) and isinstance(n.ctx, ast.Load)]
+
+
+def _parsed(text: str, place: ast.stmt) -> list[ast.stmt]:
+    module = ast.parse(text)
+    for node in ast.walk(module):
+        if isinstance(node, ast.stmt | ast.expr | ast.arg):
+            node.lineno = node.end_lineno = place.lineno
+            node.col_offset = node.end_col_offset = place.col_offset
+    return module.body
