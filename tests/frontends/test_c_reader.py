@@ -175,3 +175,9 @@ def test_branches_are_those_that_the_compiler_takes(tmp_path, test):
 def test_a_branch_that_only_gcc_can_read_does_not_cost_the_file(tmp_path):
     code = f"#ifndef __clang__\n_Decimal64 money;\n#endif\nvoid f{FILL}"
     assert View(first_loop(reader_of(tmp_path, {"a.c": code}), "f")).elements == ["a[i]"]
+
+
+def test_a_header_is_left_alone_if_a_file_that_includes_it_cannot_be_read(tmp_path):
+    files = {"f.h": f"static void f{FILL}", "a.cpp": '#include "f.h"\n'}
+    reader = reader_of(tmp_path, files | {"b.cpp": '#include "f.h"\n#include "missing.h"\n'})
+    assert "b.cpp includes its file too" in first_loop(reader, "f").reason

@@ -78,6 +78,9 @@ class CReader:
         if any(source.is_included_twice(own) for source, own in uses):
             reason = "its file is included twice, and may mean something else each time"
             return Refusal(reason, loops[0].span.line)
+        if unread := self._unread_includer(function):
+            reason = f"{unread.source} includes its file too, and could not be read"
+            return Refusal(reason, loops[0].span.line)
         return merged([one for s, own in uses for one in s.readings(own, loops, origins)])
 
     def procedure(self, function: FunctionOutline) -> Procedure:
@@ -86,7 +89,7 @@ class CReader:
 
     def adjustments(self, functions: Sequence[FunctionOutline]) -> list[Adjustment]:
         found = []
-        for function in functions:
+        for function in (one for one in functions if not self._unread_includer(one)):
             first, *others = (
                 [] if source.is_included_twice(own) else source.adjustments(own)
                 for source, own in self._using(function)
@@ -99,6 +102,12 @@ class CReader:
         sources = self._parsed(self._including(function.file.path))
         uses = [(source, own) for source in sources for own in source.of_same_text(function)]
         return [(source, own) for source, own in uses if source.has_body(own)] or uses
+
+    def _unread_includer(self, function: FunctionOutline) -> Compilation | None:
+        """Its macros and its instances of a template may give the text another meaning."""
+        real = Path(os.path.realpath(self._root / function.file.path))
+        includers = (one for one in self._compilations if real in self._includes.of(one))
+        return next((one for one in includers if self._source(one) is None), None)
 
     def _distinct(self, functions: Iterator[FunctionOutline]) -> list[FunctionOutline]:
         """Each function of a header keeps the outline from the first unit that gave one."""
