@@ -9,6 +9,7 @@ from hotloop.advice import plugins
 from hotloop.advice.plugins import Excerpt, Plugins
 from hotloop.advice.store import load_rule_base
 from hotloop.measure.trials import Trial
+from optimizing import PROGRAM
 
 LOOP = Excerpt("for (;;) old();", "C", Path("main.c"), 7, "sweep")
 SWAPPED = """\
@@ -130,3 +131,18 @@ def test_our_own_rewrite_takes_the_place_of_faulty_code(
     assert outcome.loop_in("sweep")["proved"] is True
     assert "not proved" not in project.patch.read_text()
     assert any(complaint in note and "t00" in note for note in outcome.report["notes"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_profile_takes_the_users_metrics_and_recognisers(project, added, monkeypatch, compiler):
+    monkeypatch.setenv("CC", compiler)
+    added(["grep -q 'b\\[i'"])
+    project.write(PROGRAM.replace("a[i * n + j] = 0.5", "a[i * n + j] = a[i * n + j - n] + 0.5"))
+    project.write("[sweep]\nnodes=1\n[absent.c]\nx=1", "site.txt")
+    report = hotloop.profile(["main.c"], ["700"], metrics=["site.txt"], plugins=["mine"])
+    loop = report.loops[0]
+    assert {"interchange", "mine"} <= {one.id for one in loop.recommendations}
+    assert loop.metrics["nodes"] == 1
+    assert "not vectorized" in loop.metrics["vector_remark"]
+    assert any("[absent.c] were not used" in note for note in report.notes)

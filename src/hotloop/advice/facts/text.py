@@ -18,6 +18,7 @@ _IN_LINES = {
 }
 # By the header that holds the code, since inlined frames have no class in their names.
 _IN_FRAMES = {
+    "header_share": re.compile(r"."),
     "vector_growth_share": re.compile(r"_M_realloc_(insert|append)|__(push|emplace)_back_slow"),
     "container_copy_share": re.compile(
         r"(stl_vector\.h|/vector|valarray) (.*::)?(vector|valarray)\((std::)?\S*(vector|valarray)<"
