@@ -7,6 +7,7 @@ import pytest
 
 import hotloop
 from hotloop import InputError, report
+from hotloop.cli.app import main
 from hotloop.measure.counters import Event
 from hotloop.report import MachineReport
 from sample_machines import QUAD
@@ -157,3 +158,13 @@ def test_the_wait_for_other_threads_belongs_to_the_parallel_loop(profile, monkey
     assert loop.time_share > 0.9
     assert loop.flops == 60 * 3000 * 2999 / 2
     assert loop.metrics["thread_imbalance"] > 0.15
+
+
+def test_the_command_prints_only_json_and_takes_percent(profile, capsys):
+    Path("perf.txt").write_text("  1,000  instructions\n  250  cycles\n")
+    words = ["profile", "--counters", "perf.txt", "--machine", "quad.json", "--json"]
+    for threshold, status in (("150", 2), ("50", 0)):
+        with pytest.raises(SystemExit) as ended:
+            main([*words, "--threshold", threshold])
+        assert ended.value.code == status
+    assert json.loads(capsys.readouterr().out)["counted_runs"][0]["instructions_per_cycle"] == 4
