@@ -50,18 +50,13 @@ _OPERATIONS = {
     "where": "{0} ? {1} : {2}",
 }
 _ON_BOOLS = {"add": "{0} | {1}", "invert": "!{0}"}
-# The comparisons are the quiet ones: NumPy does not warn when it compares a NaN.
 _ON_FLOATS = {
     "absolute": "fabs{f}({0})",
     "fabs": "fabs{f}({0})",
     "sqrt": "sqrt{f}({0})",
     "pow": "pow{f}({0}, {1})",
-    "maximum": "hl_select_{type}(isgreater({0}, {1}) | ({0} != {0}), {0}, {1})",
-    "minimum": "hl_select_{type}(isless({0}, {1}) | ({0} != {0}), {0}, {1})",
-    "less": "isless({0}, {1})",
-    "less_equal": "islessequal({0}, {1})",
-    "greater": "isgreater({0}, {1})",
-    "greater_equal": "isgreaterequal({0}, {1})",
+    "maximum": "hl_select_{type}(({0} > {1}) | ({0} != {0}), {0}, {1})",
+    "minimum": "hl_select_{type}(({0} < {1}) | ({0} != {0}), {0}, {1})",
     "where": "hl_select_{type}({0}, {1}, {2})",
 }
 

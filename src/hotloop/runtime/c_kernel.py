@@ -36,6 +36,7 @@ from hotloop.runtime.c_steps import (
     borrowed_calls,
     check_lines,
     dense_strides,
+    orders_floats,
     own_names,
 )
 
@@ -170,7 +171,7 @@ class _Kernel:
             "hl_take_flags();",
             *Work(self._functions, self._kept).lines(steps),
             *(f"*{storage.name}_result = {storage.name};" for storage in scalars),
-            "return raised | hl_take_flags();",
+            f"return (raised | hl_take_flags()){' & ~HL_INVALID' * orders_floats(steps)};",
             "no_memory:",
             *frees,
             "return -1;",

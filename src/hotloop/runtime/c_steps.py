@@ -29,6 +29,7 @@ from hotloop.runtime.c_nests import Nest, block
 
 _LEAST_SHARED_WORK = 2**18
 """In operations. Below this, waking the threads costs more than they gain."""
+_ORDERING = ("less", "less_equal", "greater", "greater_equal", "maximum", "minimum", "clip")
 _LETS = {
     "mul": "{0} * {1}",
     "floordiv": "hl_floor({0}, {1})",
@@ -64,6 +65,17 @@ def borrowed_calls(steps: Sequence[Step]) -> list[Apply]:
     values = (step.value for step in walk_steps(steps) if isinstance(step, Assign))
     calls = (p for value in values for p in parts(value) if isinstance(p, Apply) and is_borrowed(p))
     return list({borrowed_name(call): call for call in calls}.values())
+
+
+def orders_floats(steps: Sequence[Step]) -> bool:
+    """Vector code raises the flag `invalid` where it orders a NaN, of which NumPy does not warn."""
+    for step in walk_steps(steps):
+        if isinstance(step, Assign):
+            calls = [(p.function, p.operands[0]) for p in parts(step.value) if isinstance(p, Apply)]
+            calls.append((step.fold, step.value))
+            if any(name in _ORDERING and value.dtype.kind == "f" for name, value in calls):
+                return True
+    return False
 
 
 def own_names(steps: Sequence[Step]) -> list[str]:

@@ -8,7 +8,6 @@ import ctypes
 import hashlib
 import os
 import platform
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -16,10 +15,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from hotloop.errors import HotloopError
-from hotloop.ir.dialect import Language
 
 Launch = Callable[[tuple[object, ...]], Any]
 
@@ -36,9 +32,17 @@ def load_kernel(source: str) -> Launch | str:
     """The kernel's entry, or why there is none."""
     key = repr((source, _FLAGS, _BEST_FIRST, _processor(), os.environ.get("CC")))
     name = f"{hashlib.sha256(key.encode()).hexdigest()[:40]}.so"
-    folder = platformdirs.user_cache_path("hotloop") / "kernels"
+    # Not through platformdirs, whose import is a large part of a warm start.
+    home = os.environ.get("XDG_CACHE_HOME", "").strip() or Path("~/.cache").expanduser()
+    folder = Path(home, "hotloop", "kernels").absolute()
     with suppress(OSError, AttributeError):
         return _open(folder / name)
+    return _build(source, folder, name)
+
+
+def _build(source: str, folder: Path, name: str) -> Launch | str:
+    import tempfile
+
     try:
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
@@ -58,6 +62,7 @@ def _open(path: Path) -> Launch:
 
 
 def _compile(source: str, output: Path) -> Path:
+    from hotloop.ir.dialect import Language
     from hotloop.toolchain.compiler import find_compiler
     from hotloop.toolchain.process import run_process
 

@@ -58,6 +58,7 @@ typedef struct {
 
 enum { HL_ALIGNED = 0x100, HL_WRITEABLE = 0x400 };
 enum { HL_OTHER_TYPES, HL_OUT_OF_RANGE, HL_OVERLAP };
+enum { HL_INVALID = 1 << 3 };
 enum { HL_BLOCK = 256, HL_HUGE_PAGES_FROM = 1 << 22, HL_PAGE = 4096 };
 
 /* Entries of NumPy's table of functions. */
@@ -90,7 +91,7 @@ static int hl_take_flags(void) {
     int raised = fetestexcept(FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID);
     if (raised) feclearexcept(raised);
     return !!(raised & FE_DIVBYZERO) | !!(raised & FE_OVERFLOW) << 1 |
-           !!(raised & FE_UNDERFLOW) << 2 | !!(raised & FE_INVALID) << 3;
+           !!(raised & FE_UNDERFLOW) << 2 | !!(raised & FE_INVALID) * HL_INVALID;
 }
 
 /* Runs `call`, which names `first` and `last`, on all of 0..extent or on a share per thread. */

@@ -12,6 +12,8 @@ The user's statements stay in place with their line numbers. Whatever no kernel 
 as before, errors and tracebacks included.
 """
 
+import __future__
+
 import ast
 import builtins
 import copy
@@ -66,15 +68,18 @@ class Rewriter:
         """Its free variables are the original's, and `SITES`, `LOCALS` and `HELPER`."""
         original = self._function.__code__
         inner = copy.copy(definition)
-        inner.name, inner.decorator_list = f"{RESERVED}function", []
+        inner.decorator_list = []
         inner.body = [*_parsed(f"{_DONE} = None", definition), *self._block(body)]
         free = ", ".join((*original.co_freevars, SITES, LOCALS, HELPER))
-        [outer] = _parsed(f"def outer({free}): pass", definition)
+        [outer] = _parsed(f"def {RESERVED}outer({free}): pass", definition)
         assert isinstance(outer, ast.FunctionDef)
-        outer.body = [inner]
-        module = compile(ast.Module([outer], []), original.co_filename, "exec")
+        # Its own name must stay what it was within it: a global, or a free variable.
+        is_free = inner.name in original.co_freevars
+        outer.body = [*_parsed("" if is_free else f"global {inner.name}", definition), inner]
+        flags = original.co_flags & __future__.annotations.compiler_flag
+        module = compile(ast.Module([outer], []), original.co_filename, "exec", flags)
         code = next(code for code in inner_codes(module) if code.co_name == inner.name)
-        return code.replace(co_name=original.co_name, co_qualname=original.co_qualname)
+        return code.replace(co_qualname=original.co_qualname)
 
     def _block(self, statements: Sequence[ast.stmt]) -> list[ast.stmt]:
         numbered = list(enumerate(statements, len(self.rests)))

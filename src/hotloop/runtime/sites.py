@@ -122,7 +122,11 @@ class Site:
         if self._attempts > _MOST_ATTEMPTS:
             self._note(self._line, "ran as NumPy: the types or settings change too often")
             return []
-        made = self._make_kernel(variables)
+        try:
+            made = self._make_kernel(variables)
+        except Exception as error:
+            # Nothing has been written yet, so a bug of ours need not end the user's run.
+            made = f"hotloop failed on a kernel: {error!r}"
         if isinstance(made, _Kernel):
             self._kernels.append(made)
             return [made]

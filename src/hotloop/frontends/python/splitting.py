@@ -51,8 +51,9 @@ class Splitter:
             case ast.Assign(_, value) | ast.Return(ast.expr() as value) if _is_eager(value):
                 node.value = self._operand(value)
             # The target is read first, so only what cannot change it may move ahead of it.
-            case ast.AugAssign() if _is_eager(node) and not self._has_effects(node):
-                node.value = self._operand(node.value)
+            case ast.AugAssign(target, _, value) if _is_eager(node):
+                if not self._overtakes(value, target) and not self._overtakes(target, value):
+                    node.value = self._operand(value)
         return node
 
     def _operand(self, node: ast.expr) -> ast.expr:
@@ -65,7 +66,7 @@ class Splitter:
         operands = [holder[key] for holder, key in places]
         for number, (holder, key) in enumerate(places):
             operand = self._operand(operands[number])
-            is_overtaken = any(map(self._has_effects, operands[number + 1 :]))
+            is_overtaken = any(self._overtakes(later, operand) for later in operands[number + 1 :])
             if is_overtaken or (_is_call(node) and isinstance(operand, ast.BinOp)):
                 operand = self._named(operand)
             holder[key] = operand
@@ -80,8 +81,19 @@ class Splitter:
         self._done.append(ast.copy_location(ast.Assign([target], node), node))
         return ast.copy_location(ast.Name(name, ast.Load()), node)
 
-    def _has_effects(self, top: ast.AST) -> bool:
-        return any(isinstance(n, ast.Call) and not self._is_pure(n) for n in ast.walk(top))
+    def _overtakes(self, later: ast.expr, earlier: ast.expr) -> bool:
+        """Whether it could matter that the calls in `later` run before `earlier`."""
+        calls = [node for node in ast.walk(later) if _is_call(node)]
+        if any(isinstance(call, ast.Call) and not self._is_pure(call) for call in calls):
+            return True
+        return _may_read_property(earlier) and any(map(_may_read_property, calls))
+
+
+def _may_read_property(top: ast.AST) -> bool:
+    nodes = list(ast.walk(top))
+    callees = {node.func for node in nodes if isinstance(node, ast.Call)}
+    attributes = (n for n in nodes if isinstance(n, ast.Attribute) and n not in callees)
+    return any(attribute.attr not in ("T", "shape") for attribute in attributes)
 
 
 def _operand_places(node: ast.AST) -> list[tuple[dict[str, ast.expr], str]]:

@@ -1,0 +1,84 @@
+"""Generated expressions give NumPy's bits, over types, orders, empty arrays and overlaps."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from numpy_programs import assert_same, function_from
+
+ARRAYS = ["a[1:]", "a[:-1]", "b[1:]", "b[:0:-1]", "a[0]", "b[1:, :1]", "a[1:, ::-1]"]
+SCALARS = ["2", "-3", "0.1", "s", "a[-1, 0]"]
+SIGNS = ["+", "-", "*", "+", "-", "*", "/", "//", "%", "<", "==", ">="]
+FORMS = [
+    *(f"({{0}} {sign} {{1}})" for sign in SIGNS),
+    *(f"np.{name}({{0}}, {{1}})" for name in ("maximum", "minimum", "arctan2", "logical_or")),
+    *(f"np.{name}({{0}})" for name in ("sqrt", "exp", "abs", "tanh", "negative", "floor")),
+    *("({0} ** 2)", "({0} ** 0.5)", "({0} ** 1.5)", "np.clip({0}, 0, 5)"),
+    "np.where({0} > 1, {0}, {1})",
+]
+STATEMENTS = [
+    "return t * {0}",
+    "a[1:] = t * {0}",
+    "a[:-1] += t - {0}",
+    "b[1:] = t; return t + {0}",
+    "return t[::2].T, t + {0}",
+]
+TYPES = ["float64", "float64", "float32", "float32", "int64", "int32", "uint8", "bool"]
+SPECIAL = [0.0, -0.0, np.nan, np.inf, -np.inf, 1e-40]
+LAYOUTS = {
+    "C": lambda array: array,
+    "Fortran": np.asfortranarray,
+    "strided": lambda array: np.repeat(array, 2, axis=1)[:, ::2],
+}
+
+
+def expressions(depth):
+    if not depth:
+        return st.sampled_from(ARRAYS)
+    other = expressions(depth - 1) | st.sampled_from(SCALARS)
+    return st.builds(str.format, st.sampled_from(FORMS), expressions(depth - 1), other)
+
+
+@st.composite
+def cases(draw):
+    last = draw(st.sampled_from(STATEMENTS)).format(draw(expressions(1)))
+    text = f"def f(a, b, s):\n    t = {draw(expressions(2))}\n    {last}\n"
+    kinds = [(draw(st.sampled_from(TYPES)), draw(st.sampled_from(list(LAYOUTS)))) for _ in "ab"]
+    return text, kinds, draw(st.sampled_from([1.5, 7, 300, np.float32(0.3), np.int64(-2)]))
+
+
+def array(shape, dtype, layout, seed):
+    random = np.random.default_rng(seed)
+    values = random.normal(size=shape) * 5
+    if not dtype.startswith("float"):
+        return LAYOUTS[layout](values.astype(int).astype(dtype))
+    values = np.where(random.random(shape) < 0.3, random.choice(SPECIAL, shape), values)
+    return LAYOUTS[layout](values.astype(dtype))
+
+
+def check(case):
+    text, kinds, scalar = case
+
+    def apart(*shape):
+        return lambda: [*(array(shape, *kind, seed) for seed, kind in enumerate(kinds)), scalar]
+
+    def overlapping():
+        whole = array((8, 5), *kinds[0], 0)
+        return [whole[1:], whole[:-1], scalar]
+
+    makers = [apart(7, 37), apart(5, 0), apart(0, 3), apart(2, 3)]
+    assert_same(function_from(text), *makers, *[overlapping] * (kinds[0] == kinds[1]))
+
+
+@settings(max_examples=10)
+@given(cases())
+def test_a_few_expressions(case):
+    check(case)
+
+
+@pytest.mark.slow
+@settings(max_examples=80)
+@given(cases())
+def test_many_expressions(case):
+    check(case)
