@@ -16,4 +16,4 @@ KERNEL void kernel(int n, double *restrict a, const double *restrict b)
     }
 }
 
-int main(void) { return drive(kernel, 200, 200 * 200, 500); }
+int main(void) { return drive(kernel, 700, 700 * 700, 120); }

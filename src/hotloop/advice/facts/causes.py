@@ -43,8 +43,8 @@ def cause_metrics(values: Values, machine: Machine) -> Iterator[Metric]:
         shares["branch_wait_share"] = max(0.0, min(bound, unexplained))
     # Integer loops have no flops to tell by.
     packed = values["packed_share"] if values["fp_share"] > 0.02 else values["remark_vectorized"]
-    shares["scalar_share"] = (1 - packed) * max(0.0, own - values["far_wait_share"])
-    return (Metric(name, share, "estimated") for name, share in shares.items() if share)
+    yield Metric("scalar_share", (1 - packed) * max(0, own - values["far_wait_share"]), "estimated")
+    yield from (Metric(name, share, "estimated") for name, share in shares.items() if share)
 
 
 def allocator_share(values: Values) -> float:
