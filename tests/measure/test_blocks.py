@@ -10,6 +10,7 @@ from hotloop.analysis.instructions import describe
 from hotloop.measure.blocks import count_blocks
 from hotloop.measure.blocks.assembler import with_counters
 from hotloop.measure.program import Program, Target
+from hotloop.toolchain.disassembly import code_symbols
 
 SOURCE = r"""
 #include <pthread.h>
@@ -45,7 +46,10 @@ int main(void)
 def counted(tmp_path, flags):
     (tmp_path / "p.c").write_text(SOURCE)
     with Program(Target(tmp_path, (Path("p.c"),), (*flags.split(), "-pthread"))) as program:
-        return count_blocks(program, program.build(), ["scale", "order", "main"], 1, 60)
+        executable = program.build()
+        # The compiler may clone a function under another name.
+        names = [symbol.name for symbol in code_symbols(executable.path)]
+        return count_blocks(program, executable, names, 1, 60)
 
 
 @pytest.mark.parametrize(
