@@ -60,7 +60,7 @@ def least_share(
 def hot_loops(
     functions: Sequence[FunctionOutline], shares: Attribution, profile: Profile, least: float
 ) -> list[HotLoop]:
-    run_s = profile.total_weight / profile.runs / max(1, len(profile.ranks))
+    run_s = profile.total_weight / profile.runs
     found = [
         HotLoop(function, loop, share, share * run_s, share >= least)
         for function in functions
