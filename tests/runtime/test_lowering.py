@@ -1,12 +1,16 @@
 """What is fused, and that the results, errors and aliases are NumPy's."""
 
 import math
-import tracemalloc
 
 import numpy as np
 import pytest
 
 import hotloop
+from hotloop.frontends.python.liveness import liveness_of
+from hotloop.frontends.python.program import Allocate, walk_steps
+from hotloop.frontends.python.regions import Context, lower_region
+from hotloop.frontends.python.source import definition_of
+from hotloop.ir.index import Index
 from numpy_programs import assert_same, function_from, noise
 
 
@@ -122,14 +126,12 @@ def test_views_that_leave_a_kernel_share_memory():
     assert ": fused" in fast.explain()
 
 
-def test_an_update_in_place_needs_no_copy_of_the_array():
-    fast, u = hotloop.compiled(diffuse), noise(600, 300)
-    fast(u, 1, 1.5)
-    tracemalloc.start()
-    fast(u, 1, 1.5)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < u.nbytes / 50
+def test_an_update_in_place_keeps_two_rows():
+    body = definition_of(diffuse).body
+    context = Context(diffuse, liveness_of(body, frozenset()), frozenset(), reassociate=False)
+    region = lower_region(context, body, {"u": noise(9, 8), "steps": 1, "dx": 1.5})
+    rows, edge = (s.storage.shape for s in walk_steps(region.steps) if isinstance(s, Allocate))
+    assert (rows[0], len(edge)) == (Index.of(2), 1)
 
 
 HOSTILE = [

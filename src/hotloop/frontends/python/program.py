@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -61,6 +61,14 @@ class Apply:
     """A ufunc's name, `cast`, `where`, or `pow` for the C library's."""
     operands: tuple["Element", ...]
     dtype: DType
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Kept, or a set of a formula's parts would take quadratic time."""
+        return hash((self.function, self.operands, self.dtype))
 
 
 Element: TypeAlias = Load | Literal | Integer | Apply

@@ -61,6 +61,8 @@ class Splitter:
         return self._named(split) if _is_call(node) else split
 
     def _operands(self, node: _Node) -> _Node:
+        if not any(map(_is_call, ast.walk(node))):
+            return node
         node = copy.copy(node)
         places = _operand_places(node)
         operands = [holder[key] for holder, key in places]
