@@ -36,7 +36,9 @@ def test_intervals():
     assert (few.median, few.low, few.high) == pytest.approx((2, 0.3574, 11.19), rel=1e-3)
 
 
-def test_three_rounds_are_run_whatever_the_time(tmp_path):
+def test_three_rounds_are_run_whatever_the_time(tmp_path, monkeypatch):
+    # Or else one disturbed run would earn more rounds.
+    monkeypatch.setattr("hotloop.measure.timing._PROMISING", float("inf"))
     edits = {Path("prog.c"): SOURCE.replace("20000", "10000").encode()}
     with open_program(tmp_path, SOURCE) as program:
         result = compare_speed(program, edits, ["-fopenmp"], 2, 0)
