@@ -82,7 +82,7 @@ def local_formula(count: Count, values: Mapping[str, int]) -> Local:
         needed.update(failing[:1] or case)
     conditions = [NonNegative(one) for one in sorted(needed, key=repr) if not _grows(one)]
     kept = sets.within_limit(lambda: sets.not_implied(sets.holds(), conditions), 0)
-    bounds = [Formula.of(one.value) for one in (conditions if isinstance(kept, Refusal) else kept)]
+    bounds = [Formula.of(c.value) for c in conditions if isinstance(kept, Refusal) or c in kept]
     formula = count.formula_at(values)
     floors = {a for one in (formula, *bounds) for a in one.atoms if isinstance(a, Floor)}
     is_periodic = not all(one.smoothed().atoms for one in bounds)

@@ -97,8 +97,8 @@ def _without_returns(nodes: tuple[Node, ...]) -> tuple[Node, ...]:
                     yield replace(node, then=tuple(block(node.then, in_loop)), otherwise=rest)
                     return
                 case Branch():
-                    arms = (tuple(block(arm, in_loop)) for arm in (node.then, node.otherwise))
-                    yield Branch(node.span, node.test, node.condition, *arms)
+                    then, other = (tuple(block(a, in_loop)) for a in (node.then, node.otherwise))
+                    yield Branch(node.span, node.test, node.condition, then, other)
                 case Loop() | Opaque():
                     body = block(node.body, in_loop or isinstance(node, Loop))
                     yield replace(node, body=tuple(body))

@@ -3,9 +3,16 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from hotloop.analysis import caches
-from hotloop.analysis.caches import NestMovement
+from hotloop.analysis.caches import (
+    ACCESSES_PER_SECOND,
+    Movement,
+    NestMovement,
+    access_count,
+    predict,
+    simulate,
+)
 from hotloop.ir.source import Refusal
 from hotloop.machine.caches import Cache
 from hotloop.render.amounts import duration, number
@@ -32,18 +39,16 @@ class Hierarchy:
     tlb: Cache | None = None
 
     def predicted(self, subjects: Sequence[Subject], effort: float) -> list[Moved | Refusal]:
-        return self._run(subjects, lambda *job: caches.predict(*job, self.caches, effort=effort))
+        return self._run(subjects, partial(predict, caches=self.caches, effort=effort))
 
     def simulated(
         self, subjects: Sequence[Subject], progress: Callable[[int, int], None]
     ) -> list[Moved | Refusal]:
-        return self._run(
-            subjects,
-            lambda *job: caches.simulate(*job, self.caches, self.tlb, progress, distances=True),
-        )
+        job = partial(simulate, caches=self.caches, tlb=self.tlb, progress=progress, distances=True)
+        return self._run(subjects, job)
 
     def _run(
-        self, subjects: Sequence[Subject], model: Callable[..., caches.Movement | Refusal]
+        self, subjects: Sequence[Subject], model: Callable[..., Movement | Refusal]
     ) -> list[Moved | Refusal]:
         """The loops follow each other on one cache. One that is refused is left out of that."""
 
@@ -72,7 +77,7 @@ class Hierarchy:
 
 def access_count(subject: Subject) -> int | Refusal:
     nest = subject.with_values
-    return contained(lambda: caches.access_count([nest], subject.trips), nest.span.line)
+    return contained(lambda: access_count([nest], subject.trips), nest.span.line)
 
 
 class Announcer:
@@ -83,7 +88,7 @@ class Announcer:
         self._total = sum(count for count in counts if not isinstance(count, Refusal))
         self._tell, self._before, self._current = tell, 0, 0
         self._start = self._told = time.monotonic()
-        seconds = self._total * _SLOWDOWN / caches.ACCESSES_PER_SECOND
+        seconds = self._total * _SLOWDOWN / ACCESSES_PER_SECOND
         if seconds > _WORTH_A_WORD_S:
             hint = "; without --exact, the answer takes a second" if seconds > 60 else ""
             tell(f"Simulating {number(self._total)} accesses in about {duration(seconds)}{hint}")
