@@ -9,10 +9,10 @@ from hotloop.analysis.caches import (
     ACCESSES_PER_SECOND,
     Movement,
     NestMovement,
-    access_count,
     predict,
     simulate,
 )
+from hotloop.analysis.caches import access_count as count_accesses
 from hotloop.ir.source import Refusal
 from hotloop.machine.caches import Cache
 from hotloop.render.amounts import duration, number
@@ -77,7 +77,7 @@ class Hierarchy:
 
 def access_count(subject: Subject) -> int | Refusal:
     nest = subject.with_values
-    return contained(lambda: access_count([nest], subject.trips), nest.span.line)
+    return contained(lambda: count_accesses([nest], subject.trips), nest.span.line)
 
 
 class Announcer:
