@@ -4,6 +4,7 @@ Building, sampling, checking and patching are real, so no result depends on the 
 """
 
 import json
+import re
 import signal
 import subprocess
 import tempfile
@@ -112,7 +113,8 @@ class Project:
         """Only nests gain: a single loop is as fast as it was."""
         ratios = self._ratios.setdefault(site, {})
         ratio = ratios.setdefault(variant, 0.2 * 1.5 ** len(ratios))
-        return Trial(ratio if site.text.count("for (") > 1 else 1.0, "timed")
+        is_nest = len(re.findall(r"(?im)for \(|^ *do ", site.text)) > 1
+        return Trial(ratio if is_nest else 1.0, "timed")
 
     def _next_timing(self):
         return self.timings.pop(0) if len(self.timings) > 1 else self.timings[0]

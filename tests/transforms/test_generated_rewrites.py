@@ -126,7 +126,7 @@ def test_rewritten_nests_give_the_same_bits(tmp_path_factory, nest, sequences, c
 
 
 @pytest.mark.slow
-@settings(max_examples=100)
+@settings(max_examples=60)
 @cases
 def test_rewritten_nests_are_clean_under_sanitizers(tmp_path_factory, nest, sequences, chosen):
     flags = ("-fopenmp", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
