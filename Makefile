@@ -18,9 +18,8 @@ demo: .venv/.installed ## optimise examples/heat.c and show the patch
 test: .venv/.installed-dev ## run the tests, except those marked slow
 	$(BIN)/pytest -n 2 -m "not slow"
 
-# One at a time, because these tests time programs.
 test-slow: .venv/.installed-dev ## run the tests marked slow
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 -m slow
 
 lint: .venv/.installed-dev ## check style, types and the layering of imports
 	$(BIN)/ruff check .
