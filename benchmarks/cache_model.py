@@ -26,6 +26,7 @@ from hotloop.ir.nest import Nest
 from hotloop.ir.source import Refusal
 from hotloop.ir.variables import Role
 from hotloop.machine.caches import Cache
+from hotloop.machine.sizes import parse_caches
 from suite import Program, SuiteError, load_suite
 
 T = TypeVar("T")
@@ -50,21 +51,6 @@ int main(void) {
                 c[i][j] += a[i][k] * b[k][j];
 }
 """
-
-
-def caches_from(text: str) -> list[Cache]:
-    shapes = [
-        level.upper().replace("K", "*1024").replace("M", "*1048576") for level in text.split(",")
-    ]
-    return [
-        Cache(f"L{number}", *map(_product, shape.split(":")))
-        for number, shape in enumerate(shapes, 1)
-    ]
-
-
-def _product(text: str) -> int:
-    number, _, unit = text.partition("*")
-    return int(number) * int(unit or 1)
 
 
 def read_nests(folder: Path, source: str, flags: Sequence[str], function: str) -> list[Nest]:
@@ -176,7 +162,6 @@ def main() -> int:
     )
     add(
         "--cache",
-        type=caches_from,
         default="32K:8:64,1M:16:64",
         help="size:ways:line of each level",
     )
@@ -186,16 +171,17 @@ def main() -> int:
         parser.error("cachegrind is missing: apt-get install valgrind, or pass --no-cachegrind")
     with tempfile.TemporaryDirectory() as name:
         try:
+            caches = parse_caches(options.cache)
             programs = load_suite(options.suite) if options.suite else []
             if unknown := sorted(set(options.only or []) - {one.name for one in programs}):
                 parser.error(f"no program named {', '.join(unknown)}")
             chosen = (one for one in programs if not options.only or one.name in options.only)
             cases = [case_of(one, shlex.split(options.cflags)) for one in chosen]
-            report(cases or list(transposed_sweeps(Path(name))), options.cache)
+            report(cases or list(transposed_sweeps(Path(name))), caches)
         except (SuiteError, HotloopError) as error:
             parser.error(str(error))
         if not options.no_cachegrind:
-            race_cachegrind(Path(name), options.cache)
+            race_cachegrind(Path(name), caches)
     return 0
 
 

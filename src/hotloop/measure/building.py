@@ -130,9 +130,7 @@ class Builder:
 
         def compile_aloud(unit: Unit) -> str:
             step = self._compile(unit, variant)
-            output = self._folder / str(next(self._numbers)) / step.name
-            output.parent.mkdir()
-            command = [*step.command(output), "-g0", *asked[unit]]
+            command = [*step.command(self._new_output(step)), "-g0", *asked[unit]]
             return self._start(step, command, variant.cancel).stderr.decode(errors="replace")
 
         self._perform(variant)  # For the modules. The first build has made them all.
@@ -319,9 +317,13 @@ class Builder:
             cancel=cancel,
         )
 
-    def _run(self, step: _Step, cancel: threading.Event) -> Path:
+    def _new_output(self, step: _Step) -> Path:
         output = self._folder / str(next(self._numbers)) / step.name
         output.parent.mkdir()
+        return output
+
+    def _run(self, step: _Step, cancel: threading.Event) -> Path:
+        output = self._new_output(step)
         result = self._start(step, step.command(output), cancel)
         if result.stopped is Stop.TIMEOUT:
             raise BuildError(f"{step.failure} within {BUILD_TIMEOUT_S} s", "")

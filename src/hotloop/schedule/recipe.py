@@ -61,8 +61,7 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
         recipes += [Recipe("keep", tail=Tail(1, 1024), straight=_STRAIGHT_STRIP)]
         recipes += [Recipe("keep", tail=tail) for tail in tails]
     scope = Scope.of(model)
-    is_carried = any(isinstance(item, Sweep) and scope.carried_by(item) for item in model.order)
-    has_reuse = not _only_streams(model, depth)
+    has_reuse = not _only_streams(scope, depth)
     if depth >= 3 and has_reuse:
         rows, columns = _register_blocks(model, host)[0]
         # The panel that the blocks share takes up to half of the first-level cache.
@@ -73,7 +72,7 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
             _fitting(host.l1_bytes or _USUAL_L1, 2 * columns * _size(model)),
         )
         recipes += [Recipe("block", sizes), Recipe("block", sizes, spread="statements")]
-    if is_carried:
+    if any(isinstance(item, Sweep) and scope.carried_by(item) for item in model.order):
         tilings = _band_tiles(model, host, depth)
         recipes += [Recipe("reorder", band_tiles=sizes) for sizes in tilings]
         recipes += [Recipe("jam", (8,), band_tiles=(16, 32))] * (depth > 2)
@@ -104,13 +103,14 @@ def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) ->
     return [replace(recipe, threads=True) for recipe in recipes] + serial
 
 
-def _only_streams(model: Model, depth: int) -> bool:
+def _only_streams(scope: Scope, depth: int) -> bool:
     """Many whole arrays, each walked once and in order. Jamming would only multiply the streams."""
+    model = scope.model
     arrays = {a.variable for one in model.actions for a in one.accesses if len(a.location) >= depth}
     return (
         len(arrays) >= _MANY_STREAMS
         and is_streaming(model)
-        and all(_is_free(Scope.of(model), item) for item in model.order)
+        and all(_is_free(scope, item) for item in model.order)
     )
 
 
