@@ -1,7 +1,11 @@
 """What is promised to users: the public names, the reports' fields, and the package's files."""
 
+import os
 import re
+import shutil
 import subprocess
+import sys
+import sysconfig
 import tomllib
 from pathlib import Path
 
@@ -57,3 +61,22 @@ def test_every_file_of_the_package_ships():
     listed = subprocess.run(command.split(), cwd=ROOT, capture_output=True, text=True, check=True)
     ignored = filter(None, listed.stdout.split("\0"))
     assert [one for one in ignored if not one.endswith((".pyc", ".so"))] == []
+
+
+@pytest.mark.slow
+def test_a_wheel_works_outside_the_checkout(tmp_path):
+    """Only the dependencies come from this environment."""
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", ROOT], check=True)
+    shutil.copy(ROOT / "examples/heat.c", tmp_path)
+    # Without `site`, the editable install's import hook is not loaded.
+    paths = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
+    for words in (
+        "analyze heat.c --set n=200 --cache 32K:8:64",
+        "view heat.c --set n=200 --save page.html",
+        "optimize heat.c --budget 1 -- 300",
+    ):
+        command = [sys.executable, "-S", "-m", "hotloop", *words.split()]
+        subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": paths}, check=True)
+    assert "<script" in (tmp_path / "page.html").read_text()
+    assert (tmp_path / "hotloop-out/report.json").exists()

@@ -4,8 +4,9 @@ import islpy as isl
 import pytest
 
 from analyzing import analysed
-from hotloop.analysis import dependences, sets
+from hotloop.analysis import dependences, limits, sets
 from hotloop.analysis.counts import count_nest
+from hotloop.analysis.limits import within_limit
 from hotloop.emit.printers import printer_for
 from hotloop.ir.index import Index
 from hotloop.ir.source import Refusal
@@ -69,33 +70,33 @@ def test_too_many_pairs_are_refused_with_their_number(tmp_path, monkeypatch):
 def test_the_clock_stops_steps_that_grow_ever_slower(monkeypatch):
     sums = "e = 100003a + 200003b + 300007c + 400009d and 0 <= a, b, c, d < n"
     points = isl.Set(f"[n, e] -> {{ : exists a, b, c, d : {sums} }}")
-    monkeypatch.setattr(sets, "TIME_LIMIT_S", 0.05)
-    assert sets.within_limit(points.compute_divs, 7) == Refusal(TOO_INTRICATE, 7)
+    monkeypatch.setattr(limits, "TIME_LIMIT_S", 0.05)
+    assert within_limit(points.compute_divs, 7) == Refusal(TOO_INTRICATE, 7)
     assert not isl.Set("{ [x] : x > 0 }").is_empty()
 
 
 def test_an_alarm_at_the_very_end_of_a_task_spares_the_next(monkeypatch):
-    monkeypatch.setattr(sets, "TIME_LIMIT_S", 1e-6)
+    monkeypatch.setattr(limits, "TIME_LIMIT_S", 1e-6)
     for _ in range(20):
-        sets.within_limit(lambda: None, 1)
+        within_limit(lambda: None, 1)
         assert not any(isl.Set("{ [x] : x > 0 }").is_empty() for _ in range(100))
 
 
 def test_running_out_at_any_step_is_a_refusal(monkeypatch):
     affine, found = isl.Aff("[n] -> { [(3n + 1)] }"), set()
     for limit in *range(1, 200), 10_000:
-        monkeypatch.setattr(sets, "OPERATION_LIMIT", limit)
-        found.add(sets.within_limit(lambda: sets.index_of(affine), 7))
+        monkeypatch.setattr(limits, "OPERATION_LIMIT", limit)
+        found.add(within_limit(lambda: sets.index_of(affine), 7))
     assert found == {Refusal(TOO_INTRICATE, 7), Index.of("n") * 3 + 1}
 
 
 def test_an_inner_task_does_not_lift_the_limit(monkeypatch):
     def outer():
-        sets.within_limit(lambda: None, 1)
+        within_limit(lambda: None, 1)
         return [isl.Set("{ [x] : x > 0 }") for _ in range(100)]
 
-    monkeypatch.setattr(sets, "OPERATION_LIMIT", 1000)
-    assert sets.within_limit(outer, 7) == Refusal(TOO_INTRICATE, 7)
+    monkeypatch.setattr(limits, "OPERATION_LIMIT", 1000)
+    assert within_limit(outer, 7) == Refusal(TOO_INTRICATE, 7)
 
 
 @pytest.fixture

@@ -3,8 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hotloop.analysis import sets
+from hotloop.analysis import limits, sets
 from hotloop.analysis.bounds import bounds
+from hotloop.analysis.limits import within_limit
 from hotloop.ir.index import Index, NonNegative, Zero, extreme
 from hotloop.ir.source import Refusal
 
@@ -46,8 +47,8 @@ def test_isl_is_stopped_at_its_limit_and_works_again_afterwards(monkeypatch):
     def task():
         return sets.points(["x"], [NonNegative(X), NonNegative(Y - X * 3)]).lexmax().is_empty()
 
-    monkeypatch.setattr(sets, "OPERATION_LIMIT", 5)
-    assert sets.within_limit(task, 7) == Refusal(
+    monkeypatch.setattr(limits, "OPERATION_LIMIT", 5)
+    assert within_limit(task, 7) == Refusal(
         "its bounds and subscripts are too intricate to analyse in time", 7
     )
     assert task() is False

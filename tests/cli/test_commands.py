@@ -148,8 +148,14 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "hotloop", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported
+    assert "hotloop.cli.app" in imported
     ours = {name.split(".")[1] for name in imported if name.startswith("hotloop.")}
-    assert ours <= {"cli", "errors", "render", "version"}
+    assert ours <= {"cli", "errors", "version"}
     packages = {name.partition(".")[0] for name in imported}
-    assert not packages & {"rich", "numpy", "pydantic", "islpy", "clang", "jinja2", "platformdirs"}
+    assert not packages & {"typer", "rich", "numpy", "pydantic", "islpy", "clang", "jinja2"}
+
+
+def test_a_mistyped_command_names_the_nearest(run):
+    status, _, error = run("optimise", "a.c")
+    assert status == 2
+    assert "'optimise' is not a command. Did you mean optimize?" in error

@@ -10,12 +10,13 @@ import pytest
 from typer.main import get_command
 
 import hotloop
-from hotloop.cli.app import app
+from hotloop.cli import app
+from hotloop.cli.subcommand import application_of
 from manual import PAGES, ROOT, blocks_of, is_synopsis, prose_of, text_of
 from projects import EXAMPLES
 from relaying import SPLIT, Sample
 
-COMMANDS = get_command(app).commands
+COMMANDS = {name: get_command(application_of(name)) for name in app.COMMANDS}
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 on_each_page = pytest.mark.parametrize("page", PAGES)
 

@@ -63,7 +63,7 @@ class Drawing:
 
     def nests(self):
         families = [self.free] * 3 + [self.product, self.stencil, self.streams] * 2
-        return self.pick(*families, self.passes, self.elimination, self.sparse)()
+        return self.pick(*families, self.passes, self.elimination, self.sparse, self.buffered)()
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -308,6 +308,30 @@ class Drawing:
             ],
         }[shape]
         return [self.nest(space, [*body[:-1], self.under_test(body[-1], space)])]
+
+    def buffered(self):
+        """Rows that pass through a work array."""
+        i, j, k = self.counters("ijk")
+        k = replace(k, size=j.size) if self.maybe(0.8) else k
+        work, first = self.pick("x", "x", "row"), str(self.base)
+        cell, source = self.element(work, j), self.either_way("b", i, j)
+        store = self.loop(j, [Assign(self.either_way("a", i, j), self.pick(*"=+"), cell)], i)
+        fill = self.under_test(Assign(cell, "=", f"0.5 * {source}"), [i, j])
+        term = f"0.1 * {self.element(self.pick(*'ab'), i, k)} * {self.either_way('c', k, j)}"
+        step = Assign(cell, "=", f"{source} - 0.5 * {work}{{j - 1}}")
+        body = self.pick(
+            [self.loop(j, [fill], i), store],
+            [self.loop(j, [fill, self.loop(k, [Assign(cell, "+", term)], i, j)], i), store],
+            [
+                Assign(f"{work}{{{first}}}", "=", "z{i}"),
+                self.loop(j, [step], i, low=plus(first, 1)),
+                replace(store, step=-1),
+            ],
+        )
+        nests = [self.loop(i, body)]
+        if self.maybe(0.3):
+            nests.append(self.loop(i, [self.loop(j, [fill], i), store]))
+        return [self.loop(Counter("t", "3"), nests)] if self.maybe(0.3) else nests
 
     def sparse(self):
         i, j, k = self.counters("ijk")

@@ -9,7 +9,7 @@ from random import Random
 from c_reading import parsed
 from fortran_rewriting import GFORTRAN, HOST
 from generated.programs import C_HEAD, Program
-from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import build_model
 from hotloop.analysis.scope import Scope
 from hotloop.emit.loops.scan import make_loops
@@ -102,7 +102,7 @@ class _Rewriter:
                 sizes = (*recipe.sizes, *recipe.band_tiles, *(recipe.tail or ()), recipe.straight)
                 rewrites = sorted({str(step.id) for step in made.steps})
                 if recipe.shape == "block":
-                    rewrites.append("register block" + " with tables" * recipe.hoist)
+                    rewrites.append("register block" + " with tables" * recipe.tabulate)
                 yield self._version(made.replacement, repr(recipe), sizes, tuple(rewrites))
 
     def _first_model(self, reader):
@@ -133,7 +133,8 @@ class _Rewriter:
 
         def plainness(recipe):
             weight = 1 + 2 * bool(recipe.band_tiles or recipe.tail)
-            weight += (recipe.shape == "block") * (15 if recipe.hoist else 5)
+            weight += (recipe.shape == "block") * (15 if recipe.tabulate else 5)
+            weight += 10 * recipe.privatize
             return random.expovariate(weight * (1 + recipe.threads))
 
         return sorted(recipes, key=plainness)
@@ -185,7 +186,7 @@ class _Rewriter:
                 agreed.update([f"single {name}"] * (order != before))
             return order
 
-        order = sets.within_limit(follow, 0)
+        order = within_limit(follow, 0)
         if isinstance(order, Refusal) or order == model.order:
             return None
         code = make_loops(model, order, False)

@@ -61,7 +61,7 @@ def test_a_busy_gpu_gets_no_advice():
 
 def test_pageable_copies():
     gpu = PaperGpu().copy(200, size=2 * MB).copy(1000, memory=Memory.PAGEABLE, size=2 * MB)
-    assert gains(gpu) == {"pageable-copies": 805}
+    assert gains(gpu) == {"pageable_copies": 805}
 
 
 def test_memory_that_is_not_named_may_be_pinned_already():
@@ -79,25 +79,25 @@ def test_a_gain_on_an_unknown_link_names_its_rate():
 def test_a_needless_copy_gains_only_where_it_is_not_hidden():
     gpu = PaperGpu().kernel(1000).copy(300, stream=1).copy(200, up=False)
     found = gains(gpu, needless=[Needless(1, "repeated", True), Needless(2, "unused", False)])
-    assert (found["repeated-copies"], found["unused-copies"]) == (0, 200)
+    assert (found["repeated_copies"], found["unused_copies"]) == (0, 200)
 
 
 def test_tiny_launches():
     gpu = PaperGpu()
     for _ in range(50):
         gpu.work(25).kernel(4)
-    assert gains(gpu) == {"tiny-launches": 49 * 26}
+    assert gains(gpu) == {"tiny_launches": 49 * 26}
 
 
 def test_copies_can_hide_behind_no_more_than_the_kernels():
     gpu = PaperGpu()
     for _ in range(4):
         gpu.copy(300).kernel(100)
-    assert gains(gpu) == {"missed-overlap": 400}
+    assert gains(gpu) == {"missed_overlap": 400}
 
 
 def test_only_waits_without_a_result_are_needless():
-    assert gains(PaperGpu().kernel(500).sync().work(100).kernel(500)) == {"needless-waits": 110}
+    assert gains(PaperGpu().kernel(500).sync().work(100).kernel(500)) == {"needless_waits": 110}
     fetching = PaperGpu().kernel(500).copy(2, up=False, size=8).sync().work(100).kernel(500)
     assert gains(fetching) == {}
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hotloop.measure.sites import Variant
-from hotloop.measure.survey import Pick, survey
-from hotloop.measure.trials import _ARM, _affordable, _best_of, run_trials
+from hotloop.measure.survey import Pick, SiteSurvey, Survey, survey
+from hotloop.measure.trials import _ARM, _affordable, _best_of, _plan, run_trials
 from probe_programs import COMPILERS, DOUBLE, INT, marked_site, open_program
 
 SOURCE = """#include <unistd.h>
@@ -98,3 +98,12 @@ def test_of_several_runs_the_best_time_counts_and_so_does_any_crash():
     second = table((timed, 7), (timed, 8), (timed, 6), (crashed, 0), (skipped, 0))
     expected = table((timed, 7), (timed, 5), (timed, 6), (crashed, 0), (timed, 3))
     assert (_best_of(first, second) == expected).all()
+
+
+@pytest.mark.parametrize(
+    ("calls", "seconds", "is_cold"), [(1, 0.01, True), (50, 0.01, False), (1, 1e-4, False)]
+)
+def test_only_a_large_nest_that_runs_once_is_timed_cold(calls, seconds, is_cold):
+    picks = (Pick(1, seconds),)
+    found = Survey(None, {OUTER: SiteSurvey(calls, calls * seconds, picks)}, {}, None)
+    assert _plan(found, OUTER, picks, 3, 1.0, 1.0)["evicted_bytes"].any() == is_cold

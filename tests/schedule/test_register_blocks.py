@@ -7,10 +7,10 @@ import pytest
 
 import fortran_rewriting
 from hotloop.machine.host import Host
-from hotloop.schedule.recipe import Recipe, first_recipes
+from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
 from rewriting import kernel, new_code
 
-TABLED = Recipe("block", (2, 3, 6, 5), hoist=True, threads=True)
+TABLED = Recipe("block", (2, 3, 6, 5), tabulate=True, threads=True)
 AVX2, AVX512 = (Host(2, size, size // 2, 32 << 10, 1 << 20, None, "any") for size in (32, 64))
 IN_A_SCALAR = """
     for (int i = 0; i < n; i++)
@@ -104,4 +104,32 @@ def test_the_sums_of_a_tall_strip_still_fit_the_stack(tmp_path):
     subject = kernel(tmp_path, IN_A_SCALAR)
     (candidate,) = subject.following(Recipe("block", (8, 24, 192, 256), threads=True))
     assert "double s_each[192][96];" in new_code(candidate.replacement)
+    assert subject.agrees(candidate.replacement)
+
+
+def test_a_block_may_be_loaded_by_rows_or_by_single_elements(tmp_path):
+    subject, by_rows = kernel(tmp_path, IN_A_SCALAR), Recipe("block", (2, 3, 6, 5))
+    versions = [one.replacement for one in subject.following(by_rows, next(neighbours(by_rows)))]
+    load = "simd for (int dj = 0; dj < 3; dj++) s_reg[di][dj] ="
+    assert [load in new_code(one) for one in versions] == [True, False]
+    assert subject.agrees(*versions)
+
+
+def test_neighbouring_loops_that_declare_their_own_counters_share_their_blocks(tmp_path):
+    body = """
+    for (int i = 0; i < n; i++) {
+        for (int j = 0; j < i; j++) {
+            double s = a[i][j];
+            for (int k = 0; k < j; k++) s -= 0.1 * a[i][k] * a[k][j];
+            a[i][j] = s / (2 + fabs(a[j][j]));
+        }
+        for (int j = i; j < n; j++) {
+            double s = a[i][j];
+            for (int k = 0; k < i; k++) s -= 0.1 * a[i][k] * a[k][j];
+            a[i][j] = s;
+        }
+    }"""
+    subject = kernel(tmp_path, body)
+    (candidate,) = subject.following(Recipe("block", (2, 3, 6, 5), threads=True))
+    assert candidate.replacement.text.count("s_reg[2][3];") == 2
     assert subject.agrees(candidate.replacement)

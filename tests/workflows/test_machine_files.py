@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from hotloop import describe_machine
-from hotloop.cli.app import app
+from hotloop.cli.subcommand import application_of
 from hotloop.errors import InputError
 from hotloop.machine.system.known import known_names
 from hotloop.measure import links
@@ -46,7 +46,7 @@ def joined(*names):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, ["machine", *arguments])
+    return CliRunner().invoke(application_of("machine"), arguments)
 
 
 @pytest.mark.parametrize("names", [("node.xml", "nvb.txt"), ("nvb.txt", "node.xml")])

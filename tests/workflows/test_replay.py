@@ -98,7 +98,7 @@ def test_needless_copies_reach_the_advice_and_the_buffers(tmp_path):
     path = tmp_path / "trace.jsonl"
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
     report = hotloop.replay(path)
-    advice = {one.id: one for one in report.advice}["repeated-copies"]
+    advice = {one.id: one for one in report.advice}["repeated_copies"]
     assert (advice.gain_s, advice.at_most, advice.first_at_s) == (
         pytest.approx(50e-6),
         False,

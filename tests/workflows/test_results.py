@@ -218,3 +218,10 @@ def test_the_same_patch_again_is_neither_kept_twice_nor_undone():
     with pytest.raises(InputError, match="changed while hotloop ran"):
         deliver(RESULT, CHANGES, HERE, HERE)
     assert (sources(), list(HERE.glob("*.patch"))) == ([NEW, NEW], [Path("hotloop.patch")])
+
+
+def test_a_fault_in_drawing_the_page_leaves_the_patch_and_the_report(monkeypatch):
+    monkeypatch.setattr(results, "render_page", lambda report: 1 / 0)
+    deliver(RESULT, CHANGES, OUT, None)
+    assert Path(load(OUT / "report.json").patch).read_bytes() == unified_patch(CHANGES)
+    assert "ZeroDivisionError" in (OUT / "report.html").read_text()

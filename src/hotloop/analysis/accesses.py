@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from hotloop.analysis.sets import conjuncts, multiple
 from hotloop.ir.expressions import Call, Expression, Operation, Reference, Store, children
@@ -26,6 +27,11 @@ from hotloop.ir.nest import (
 from hotloop.ir.variables import Role, Step, Variable
 
 
+class Extent(NamedTuple):
+    least: Index
+    length: int
+
+
 @dataclass(frozen=True)
 class Private:
     """A variable's life that begins and ends within one iteration of the loops that `keys` count.
@@ -36,6 +42,8 @@ class Private:
     variable: Variable
     actions: frozenset[int]
     keys: tuple[str, ...]
+    extents: tuple[Extent, ...] = ()
+    """For each axis of an array whose declaration is not copied."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,11 @@ class Access:
         """The subscripts, after the counters that pick a private copy."""
         keys = self.private.keys if self.private else ()
         return (*map(Index.of, keys), *self.subscripts)
+
+    @property
+    def is_copied_by_element(self) -> bool:
+        """Whether new code replaces the whole use, and not just the variable's name."""
+        return bool(self.private and self.private.extents)
 
     @property
     def is_exact(self) -> bool:

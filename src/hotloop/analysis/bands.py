@@ -71,7 +71,10 @@ def _options(
     action: Action, spare: list[Index], used: list[Index], lead: Action, leading: Index, left: int
 ) -> Iterator[Index]:
     """The likeliest first. An action that needs every direction left must use a counter."""
-    alike = [value for value in spare if value == leading]
+    # Neighbouring loops may each declare a `j` of their own.
+    own = {counter.text: Index.of(counter.key) for counter in action.at.counters}
+    namesakes = {one.key: own[one.text] for one in lead.at.counters if one.text in own}
+    alike = [value for value in spare if value == leading.substitute(namesakes)]
     if len(spare) == left:
         yield from dict.fromkeys(alike + spare)
         return
@@ -82,6 +85,7 @@ def _options(
         before, after = [b * sign for b in starts], [b * sign + 1 for b in ends]
         places = before + after if action.number < lead.number else after + before
     foreign = set(lead.at.keys) - set(action.at.keys)
+    places = [place.substitute(namesakes) for place in places]
     places = [place for place in places if place.is_affine and not place.keys & foreign]
     yield from dict.fromkeys([*alike, *places, *reversed(used), *spare])
 

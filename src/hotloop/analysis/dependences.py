@@ -11,6 +11,7 @@ import islpy as isl
 from hotloop.analysis import sets
 from hotloop.analysis.accesses import Private, Situation
 from hotloop.analysis.actions import Action
+from hotloop.analysis.limits import TooIntricateError
 from hotloop.ir.index import AllOf, AnyOf, Condition, Index, NonNegative, Zero
 from hotloop.ir.source import Refusal
 from hotloop.ir.variables import Variable
@@ -84,7 +85,7 @@ def find_dependences(actions: Sequence[Action], context: isl.Set) -> list[Depend
 
     sizes = ((len(known), sum(not writes for _, writes, _ in known)) for known in uses.values())
     if sum(count**2 - reads**2 for count, reads in sizes) > MOST_PAIRS:
-        raise sets.TooIntricateError(
+        raise TooIntricateError(
             f"more than {MOST_PAIRS:,} pairs of its reads and writes share a variable"
         )
     earlier, found = cache(_earlier), []

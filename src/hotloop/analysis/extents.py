@@ -9,7 +9,7 @@ from hotloop.analysis import sets
 from hotloop.analysis.actions import Action
 from hotloop.analysis.bounds import bounds
 from hotloop.analysis.model import Model
-from hotloop.ir.index import Index, NonNegative, Zero
+from hotloop.ir.index import Condition, Index, NonNegative, Zero
 
 
 def counter_range(
@@ -30,14 +30,22 @@ def greatest(value: Index, context: isl.Set) -> int | None:
 def with_short_range(model: Model, actions: Sequence[Action], key: str, count: int) -> Model | None:
     """Longer loops are left to the original code. None if this very build has a longer one."""
     ends = counter_range(actions, key, model.context)
-    if ends is None:
-        return None
-    test = NonNegative(ends[0] + (count - 1) - ends[1])
+    return ends and with_test(model, NonNegative(ends[0] + (count - 1) - ends[1]))
+
+
+def as_built(model: Model, value: Index) -> Index:
+    """With this build's values in place of its macros."""
+    symbols = (model.nest.variables[key] for key in value.keys)
+    return value.substitute({one.key: one.value for one in symbols if one.value is not None})
+
+
+def with_test(model: Model, test: Condition) -> Model | None:
+    """Leaves the sizes that fail the test to the original code. None if this very build's do."""
     if sets.implies(model.context, test):
         return model
-    symbols = (model.nest.variables[key] for key in test.value.keys)
-    as_built = test.value.substitute({s.key: s.value for s in symbols if s.value is not None})
-    if not as_built.terms and as_built.constant < 0:
-        return None
+    if isinstance(test, NonNegative):
+        known = as_built(model, test.value)
+        if not known.terms and known.constant < 0:
+            return None
     guard = replace(model.guard, tests=(*model.guard.tests, test))
     return replace(model, guard=guard, context=model.context & sets.holds(test))

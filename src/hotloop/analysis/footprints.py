@@ -79,7 +79,7 @@ def footprints(actions: Sequence[Action]) -> list[Footprint]:
                 uses[access.variable].append((action, access))
     found = []
     for variable, pairs in uses.items():
-        cells = [(access, _cells(action, access)) for action, access in pairs]
+        cells = [(access, cells_of(action, access)) for action, access in pairs]
         opaque = (action for action, access in pairs if None in access.subscripts)
         found.append(
             Footprint(
@@ -103,7 +103,7 @@ def _union(parts: Sequence[isl.Set]) -> isl.Set:
     return reduce(or_, parts, isl.Set("{ : false }")).coalesce()
 
 
-def _cells(action: Action, access: Access) -> isl.Set:
+def cells_of(action: Action, access: Access) -> isl.Set:
     conditions: list[Condition] = [*action.at.domain, *access.situation.when]
     axes = access.variable.axes
     for position, (axis, subscript) in enumerate(zip(axes, access.subscripts, strict=True)):

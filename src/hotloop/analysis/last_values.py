@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 
 import islpy as isl
 
@@ -67,17 +69,28 @@ def _handing_back(number: int, private: Private, writer: Action) -> Action:
         Access(variable, (), False, Situation(), private=private),
         Access(variable, (), True, Situation()),
     )
-    at = replace(writer.at, domain=writer.at.domain + _last_iteration(writer))
+    at = replace(
+        writer.at, domain=writer.at.domain + last_iteration([writer], writer.depth, sets.holds())
+    )
     return Action(number, writer.node, at, accesses, hands_back=True)
 
 
-def _last_iteration(action: Action) -> tuple[Condition, ...]:
+def last_iteration(
+    actions: Sequence[Action], depth: int, context: isl.Set
+) -> tuple[Condition, ...]:
+    """The last pass of their first `depth` loops, which they share, in which any of them runs."""
     # A downward counter's time is its negative, and the same substitution turns it back.
-    keys: tuple[str, ...] = action.at.keys
-    rising: dict[str, Index] = dict(zip(keys, action.at.time[1::2], strict=True))
-    last = sets.points(keys, [substitute_condition(c, rising) for c in action.at.domain]).lexmax()
+    keys: tuple[str, ...] = actions[0].at.keys[:depth]
+    rising: dict[str, Index] = dict(zip(keys, actions[0].at.time[1::2], strict=False))
+    passes = (
+        sets.points(
+            keys, [substitute_condition(c, rising) for c in one.at.domain], one.at.keys[depth:]
+        )
+        for one in actions
+    )
+    last = reduce(or_, passes).intersect_params(context).lexmax()
     for position, key in enumerate(keys):
         last = last.set_dim_name(isl.dim_type.set, position, key)
     last = last.move_dims(sets.PARAMETER, last.dim(sets.PARAMETER), isl.dim_type.set, 0, len(keys))
-    conditions = sets.conditions_of(last.params(), sets.holds())
+    conditions = sets.conditions_of(last.params(), context)
     return tuple(substitute_condition(condition, rising) for condition in conditions)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import islpy as isl
 
-from hotloop.analysis import sets
 from hotloop.analysis.actions import Action, Parts, cut
 from hotloop.analysis.aliasing import Overlaps, overlaps, suspects
 from hotloop.analysis.clamping import clamped
@@ -13,8 +12,9 @@ from hotloop.analysis.dependences import Dependence, find_dependences
 from hotloop.analysis.exit_values import ExitValue, exit_values
 from hotloop.analysis.footprints import Footprint, footprints
 from hotloop.analysis.last_values import with_last_values
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.preconditions import Preconditions
-from hotloop.analysis.privatization import privatized
+from hotloop.analysis.private_variables import with_private_variables
 from hotloop.analysis.rebuilding import settled
 from hotloop.analysis.scatters import address_slice
 from hotloop.ir.index import Condition
@@ -63,7 +63,7 @@ class Model:
             blind = [replace(one, variable=replace(one.variable, origins=None)) for one in known]
             return len(suspects(self.nest, blind)) > len(suspects(self.nest, known))
 
-        return sets.within_limit(task, 0) is not False
+        return within_limit(task, 0) is not False
 
     @property
     def writes_depend_on_data(self) -> bool:
@@ -73,13 +73,13 @@ class Model:
                 for one in self.footprints
             )
 
-        return sets.within_limit(task, 0) is not False
+        return within_limit(task, 0) is not False
 
 
 def build_model(nest: Nest, is_vouched_for: bool = False) -> Model | Refusal:
     """If the user vouches for its outermost loop, an array whose subscripts are data is taken to
     overlap no other. The model then tells the truth about that loop alone."""
-    return sets.within_limit(lambda: _build(nest, is_vouched_for), nest.span.line)
+    return within_limit(lambda: _build(nest, is_vouched_for), nest.span.line)
 
 
 def with_actions(model: Model, actions: Sequence[Action], order: Sequence[Item]) -> Model:
@@ -94,7 +94,7 @@ def with_nest(model: Model, nest: Nest) -> Model | Refusal:
     parts = cut(nest)
     if isinstance(parts, Refusal):
         return parts
-    private = privatized(parts.actions, parts.declared_depth, nest.variables)
+    private = with_private_variables(parts.actions, parts.declared_depth, nest.variables)
     actions, order = with_last_values(private, parts.order)
     touched = {one.variable: one for one in (*footprints(actions), *model.footprints)}
     return replace(
@@ -111,7 +111,7 @@ def _build(nest: Nest, is_vouched_for: bool) -> Model | Refusal:
     parts = cut(nest)
     if isinstance(parts, Refusal):
         return parts
-    private = privatized(parts.actions, parts.declared_depth, nest.variables)
+    private = with_private_variables(parts.actions, parts.declared_depth, nest.variables)
     actions, order = with_last_values(private, parts.order)
     touched = footprints(actions)
     counters = {header.counting.counter for header in parts.headers}

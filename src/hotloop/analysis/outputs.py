@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hotloop.analysis.footprints import Footprint
 from hotloop.analysis.model import Model
+from hotloop.analysis.work_arrays import work_arrays
 from hotloop.ir.variables import Storage, Variable
 
 
@@ -19,6 +20,8 @@ def outputs(model: Model) -> Outputs:
     copied = {use.variable for action in model.actions for use in action.accesses if use.private}
     copied -= {use.variable for one in model.actions if one.hands_back for use in one.accesses}
     copied |= set(temporary_arrays(model))
+    if any(one.is_written and not one.variable.live_after for one in model.footprints):
+        copied |= {one.variable for one in work_arrays(model) if not one.is_read_later}
     written = [one for one in model.footprints if one.is_written and one.variable not in copied]
     scalars = [one.variable for one in written if not _is_in_memory(one)]
     scalars += dict.fromkeys(one.counter for one in model.exit_values)

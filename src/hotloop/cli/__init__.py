@@ -1,4 +1,4 @@
 """The command line: one thin module per command.
 
-A command imports its workflow only when it runs, so that `hotloop --help` answers at once.
+A command imports its workflow only when it runs, so that its `--help` answers at once.
 """

@@ -27,7 +27,7 @@ def machine(
     ] = None,
     plot: Plot = None,
     page: Annotated[
-        str | None, Option(metavar="FILE", help="Save the system graph and its curves as .html.")
+        str | None, Option(metavar="FILE", help="Save the roofline and system graph as .html.")
     ] = None,
     as_json: Json = False,
     debug: Debug = False,

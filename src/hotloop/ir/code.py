@@ -10,6 +10,9 @@ from hotloop.ir.nest import Loop, Node
 from hotloop.ir.replacement import THREADS, VECTORS
 from hotloop.ir.variables import Variable
 
+STACK_BYTES = 256 * 1024
+"""What the new local arrays may take, so that they fit on any thread's stack."""
+
 
 @dataclass(frozen=True)
 class Counter:

@@ -32,6 +32,8 @@ class Sweep:
     """For a sweep to unroll: the values of the strip whose `most_trips` points it visits."""
     packs: bool = False
     """Whether each pass may copy what its unrolled blocks share into a contiguous panel."""
+    loads_singly: bool = False
+    """Whether the block that it keeps in registers is loaded by single elements, not by rows."""
     packed: tuple[tuple[Variable, tuple[int, ...]], ...] = ()
     """Arrays of which each pass may work on a local copy, with the axes in that order."""
     in_order: bool = False

@@ -14,6 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from hotloop.machine.host import describe_host
 from hotloop.measure.mpi import ENDS_EARLY
 from hotloop.measure.probe_files import ProbeFiles, support_files, temporary_files, words
 from hotloop.measure.program import BuildError, Executable, Program, RunError
@@ -26,6 +27,8 @@ Outcome = Literal["timed", "slower", "skipped", "crashed", "wrong", "unbuildable
 
 _LONG_CALL_S = 0.5
 _SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 0.004, 0.025
+_SHORTEST_COLD_S = 0.002
+_MOST_EVICTED_BYTES = 128 << 20
 _FEW_ARMS = 4
 _PROBE_S = 50e-9
 _DONE = 2
@@ -38,7 +41,7 @@ _EQUAL_FOOTING = "-falign-loops=64"
 _PLAN = np.dtype(words("array_count", "arm_count", "rank", "shared_out", "calls"))
 _PICK = np.dtype(
     [
-        *words("call", "budget_ns", "survey_ns", "trust_survey", "window_ns"),
+        *words("call", "budget_ns", "survey_ns", "trust_survey", "window_ns", "evicted_bytes"),
         ("to_beat", "f8"),
         *words("progress"),
     ]
@@ -246,6 +249,10 @@ def _plan(
     plan["window_ns"] = 1e9 * windows
     plan["survey_ns"] = [1e9 * pick.seconds for pick in picks]
     plan["trust_survey"] = [undisturbed and pick.seconds > _LONG_CALL_S for pick in picks]
+    if survey.of(site).calls == 1 and picks and picks[0].seconds > _SHORTEST_COLD_S:
+        # Its data is not left in cache by a call before, as it would be by a repetition.
+        cache = describe_host().l3_bytes or _MOST_EVICTED_BYTES
+        plan["evicted_bytes"] = min(2 * cache, _MOST_EVICTED_BYTES)
     plan["to_beat"] = min(to_beat, 1)
     return plan
 

@@ -8,7 +8,16 @@ from hotloop.analysis.outputs import temporary_arrays
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.strides import deepest, loop_name
 from hotloop.ir.layout import HeapCopy
-from hotloop.ir.schedule import Item, Leaf, Sweep, is_innermost, is_skewed, nested, perfect_chain
+from hotloop.ir.schedule import (
+    Item,
+    Leaf,
+    Sweep,
+    actions_in,
+    is_innermost,
+    is_skewed,
+    nested,
+    perfect_chain,
+)
 from hotloop.ir.source import Refusal
 from hotloop.schedule import kernels
 from hotloop.schedule.concurrency import with_threads, with_vectors
@@ -21,6 +30,7 @@ from hotloop.transforms.copy_in import copy_in
 from hotloop.transforms.distribute import distribute
 from hotloop.transforms.fuse import fuse
 from hotloop.transforms.hoist import hoist
+from hotloop.transforms.privatize import privatize
 from hotloop.transforms.skew import as_perfect_nest, permutable_band
 from hotloop.transforms.split import split_at_pivots
 from hotloop.transforms.straight_runs import straight_runs
@@ -46,6 +56,14 @@ def arrange(model: Model, recipe: Recipe, notes: Notes) -> tuple[Model, tuple[It
         model = copied
         for copy in model.guard.copies:
             _note_copy(copy, notes)
+    if recipe.privatize:
+        # That many copies do not fit is no obstacle, as long as a single one does.
+        heard = notes if recipe.rows_at_once == 1 else Notes()
+        copied = heard.unless_refused(privatize(model, recipe.rows_at_once))
+        if copied is None:
+            return None
+        model = copied
+        _note_work_arrays(model, notes)
     if recipe.split:
         split = split_at_pivots(model)
         if isinstance(split, Refusal):
@@ -55,7 +73,7 @@ def arrange(model: Model, recipe: Recipe, notes: Notes) -> tuple[Model, tuple[It
             Rewrite.SPLIT_INDEX_SET,
             "split loops around the one iteration that all the others depend on",
         )
-    if recipe.hoist and recipe.shape != "block":
+    if recipe.hoist:
         hoisted = hoist(model)
         if isinstance(hoisted, Refusal):
             return None
@@ -90,7 +108,7 @@ def arrange(model: Model, recipe: Recipe, notes: Notes) -> tuple[Model, tuple[It
         order = with_tiles_packed(model, order)
     if recipe.threads:
         order = with_threads(scope, order, recipe.reassociate, notes)
-    if recipe.hoist and recipe.shape == "block":
+    if recipe.tabulate:
         tabulated = tabulate(model, order)
         if isinstance(tabulated, Refusal):
             return None
@@ -112,6 +130,18 @@ def _note_copy(copy: HeapCopy, notes: Notes) -> None:
         notes.did(Rewrite.TRANSPOSE_ARRAY, f"worked on a transposed copy of `{name}`")
     else:
         notes.did(Rewrite.PAD_ARRAY, f"worked on a copy of `{name}` with padded rows")
+
+
+def _note_work_arrays(model: Model, notes: Notes) -> None:
+    for private in (access.private for one in model.actions for access in one.accesses):
+        if private and private.extents:
+            loop = model.nest.variables[private.keys[-1]].text
+            most = " x ".join(str(extent.length) for extent in private.extents)
+            notes.did(
+                Rewrite.PRIVATIZE,
+                f"gave each iteration of `{loop}` its own copy of `{private.variable.text}`, "
+                f"of up to {most} elements",
+            )
 
 
 def _straightened(scope: Scope, items: tuple[Item, ...], size: int) -> tuple[Item, ...]:
@@ -271,6 +301,8 @@ class _Arranger:
         recipe = self._recipe
         if recipe.shape in ("jam", "strip"):
             sizes = [recipe.sizes[0]]
+        elif recipe.shape == "block" and _has_private_rows(scope.model, chain[-1]):
+            sizes = [recipe.sizes[2]]
         elif recipe.shape == "block" and len(chain) >= 2:
             sizes = [recipe.sizes[2], min(recipe.sizes[2], _WIDEST_STRIP)]
         else:
@@ -309,9 +341,7 @@ class _Arranger:
 
     def _kernel(self, scope: Scope, sweep: Sweep) -> Sweep:
         recipe, notes = self._recipe, self._notes
-        if recipe.shape == "block" and (
-            block := kernels.blocked(scope, sweep, recipe.sizes, notes)
-        ):
+        if recipe.shape == "block" and (block := kernels.blocked(scope, sweep, recipe, notes)):
             return block
         sweep = kernels.reordered(scope, sweep, notes)
         is_hot = deepest(scope.model, sweep)[0].depth == max(a.depth for a in scope.model.actions)
@@ -320,6 +350,16 @@ class _Arranger:
         if recipe.shape == "jam" and is_hot:
             return kernels.jammed(scope, sweep, recipe.sizes[0], notes)
         return sweep
+
+
+def _has_private_rows(model: Model, loop: Sweep) -> bool:
+    """Whether each pass has its own copy of an array, which then stands for a row of results."""
+    return any(
+        access.subscripts and loop.values[number].keys == {access.private.keys[-1]}
+        for number in actions_in([loop])
+        for access in model.actions[number].accesses
+        if access.private and access.private.keys
+    )
 
 
 def _are_alike(model: Model, first: Sweep, second: Sweep) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.emit.loops import packed_tiles
 from hotloop.emit.loops.scan import make_loops
@@ -51,7 +51,8 @@ class Candidate:
             return f"from {self.plugin}"
         sizes: tuple[object, ...] = self.recipe.band_tiles + self.recipe.sizes
         sizes += self.recipe.tail or ()
-        sizes += ("packed",) * self.recipe.pack
+        sizes += ("packed",) * self.recipe.pack + ("single loads",) * self.recipe.loads_singly
+        sizes += ("own work arrays",) * self.recipe.privatize
         return headline(self.steps) + (f" ({', '.join(map(str, sizes))})" if sizes else "")
 
 
@@ -74,13 +75,13 @@ class Proposer:
         # What stands in the way of a recipe on copies is known from the same one without.
         notes = Notes(obstacles=[] if recipe.copies else self.obstacles)
         line = self.model.nest.span.line
-        arranged = sets.within_limit(lambda: arrange(self.model, recipe, notes), line)
+        arranged = within_limit(lambda: arrange(self.model, recipe, notes), line)
         if not arranged or isinstance(arranged, Refusal):
             return None
         model, order = arranged
-        if not self._is_new(repr((order, recipe.copies))):
+        if not self._is_new(repr((order, recipe.copies, recipe.privatize))):
             return None
-        moves_data = recipe.copies or recipe.pack
+        moves_data = recipe.copies or recipe.pack or recipe.privatize
         is_new = moves_data or model.nest.team
         printed = None if is_new else self._in_place(model, order, recipe, notes)
         code: Sequence[Code] = ()
@@ -106,7 +107,7 @@ class Proposer:
             printer = printer_for(model.nest)
             return printer.print_in_place(model, found, _summary(model, notes)) if found else None
 
-        printed = sets.within_limit(task, model.nest.span.line)
+        printed = within_limit(task, model.nest.span.line)
         return None if isinstance(printed, Refusal) else printed
 
     def _as_new_loops(self, model: Model, code: Sequence[Code], notes: Notes) -> Replacement | None:
@@ -148,9 +149,8 @@ def _note_buffers(code: Iterable[Code], notes: Notes) -> None:
     for buffer in (one.buffer for one in walk_code(code) if isinstance(one, Declare)):
         name = buffer.variable.text
         if buffer.whole and buffer.shape:
-            notes.did(
-                Rewrite.EXPAND_SCALAR, f"gave each iteration of a strip its own copy of `{name}`"
-            )
+            rewrite = Rewrite.PRIVATIZE if buffer.variable.axes else Rewrite.EXPAND_SCALAR
+            notes.did(rewrite, f"gave each iteration of a strip its own copy of `{name}`")
         elif buffer.suffix == "_panel":
             notes.did(Rewrite.PACK, f"copied the part of `{name}` in use into a contiguous panel")
         elif buffer.suffix == packed_tiles.SUFFIX:

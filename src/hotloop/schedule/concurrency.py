@@ -125,10 +125,8 @@ def _with_vector_lanes(scope: Scope, chain: list[Sweep]) -> Sweep:
     """For the partial blocks, which are plain loops."""
     *outer, lanes = chain
     inside = scope.inside(*outer)
-    plain = replace(lanes, unrolled_from=None)
-    if not _is_mostly_contiguous(inside, lanes) or isinstance(vectorize(inside, plain), Refusal):
-        return chain[0]
-    return nested(outer, (replace(lanes, vector=True),))
+    vector = vectorize(inside, lanes) if _is_mostly_contiguous(inside, lanes) else None
+    return nested(outer, (vector,)) if isinstance(vector, Sweep) else chain[0]
 
 
 def _is_mostly_contiguous(scope: Scope, sweep: Sweep) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.ir.schedule import Item
 from hotloop.ir.source import Refusal
@@ -29,7 +29,7 @@ def copying_recipes(model: Model, leader: Recipe, judge: Judge) -> Iterator[Reci
     """`leader` is the fastest so far. Register blocks have packed what they need already."""
     if leader.shape == "block" or leader.copies or leader.pack:
         return
-    found = sets.within_limit(lambda: _recipes(model, leader, judge), model.nest.span.line)
+    found = within_limit(lambda: _recipes(model, leader, judge), model.nest.span.line)
     yield from () if isinstance(found, Refusal) else found
 
 

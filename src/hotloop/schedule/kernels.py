@@ -10,6 +10,7 @@ from hotloop.ir.index import NonNegative
 from hotloop.ir.schedule import Sweep, actions_in, is_skewed, nested, perfect_chain
 from hotloop.ir.source import Refusal
 from hotloop.schedule.notes import Notes, Rewrite
+from hotloop.schedule.recipe import Recipe
 from hotloop.transforms.interchange import interchange
 from hotloop.transforms.skew import skew
 from hotloop.transforms.tile import tile
@@ -130,9 +131,9 @@ def first_value(scope: Scope, loop: Sweep) -> int:
     return 0
 
 
-def blocked(scope: Scope, sweep: Sweep, sizes: tuple[int, ...], notes: Notes) -> Sweep | None:
+def blocked(scope: Scope, sweep: Sweep, recipe: Recipe, notes: Notes) -> Sweep | None:
     """Keeps a block of results in registers while the loop that sums into them runs."""
-    rows, columns, tile_rows, depth = sizes
+    rows, columns, tile_rows, depth = recipe.sizes
     model, chain = scope.model, perfect_chain(sweep)
     summing = [level for level, loop in enumerate(chain) if _keeps_updating(scope, loop)]
     moving = [level for level in range(len(chain)) if level not in summing]
@@ -169,6 +170,8 @@ def blocked(scope: Scope, sweep: Sweep, sizes: tuple[int, ...], notes: Notes) ->
     notes.did(
         Rewrite.UNROLL_AND_JAM, f"kept a block of {rows} x {columns} results ({names}) in registers"
     )
+    *strips, sums, block_rows, _ = perfect_chain(block)
+    block = nested([*strips, replace(sums, loads_singly=recipe.loads_singly)], (block_rows,))
     return _under([*outer, *tiles], replace(block, packs=True))
 
 

@@ -21,6 +21,7 @@ class Rewrite(StrEnum):
     STRIP_MINE = auto()
     DISTRIBUTE = auto()
     EXPAND_SCALAR = auto()
+    PRIVATIZE = auto()
     INTERCHANGE = auto()
     SKEW = auto()
     TILE = auto()

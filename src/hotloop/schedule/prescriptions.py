@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache, cached_property, partial
 
-from hotloop.analysis import sets
 from hotloop.analysis.aliasing import Overlaps
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Guard, Model
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.transfers import with_transfers
@@ -84,7 +84,7 @@ class Prescriber:
 
     def make(self, wanted: Prescription) -> Prescribed | Refusal:
         task = self._rewritten if wanted.recipe else self._as_written
-        return sets.within_limit(lambda: task(wanted), self._line)
+        return within_limit(lambda: task(wanted), self._line)
 
     def carriers(self, level: int) -> list[str]:
         """The counters of the loops that get the threads."""
@@ -98,7 +98,7 @@ class Prescriber:
         found: list[Refusal] = []
         scope, order = Scope.of(self.model), self.model.order
         task = partial(placement.threaded_from, scope, order, 0, self._reassociate, found)
-        refusal = sets.within_limit(task, self._line)
+        refusal = within_limit(task, self._line)
         return [*found, refusal] if isinstance(refusal, Refusal) else found
 
     @property
@@ -112,7 +112,7 @@ class Prescriber:
 
     def _sweeps(self, level: int) -> list[Sweep]:
         """With threads from that level on, as far as that can be worked out."""
-        order = sets.within_limit(partial(self._order, level, False), self._line)
+        order = within_limit(partial(self._order, level, False), self._line)
         return list(placement.sweeps_in(self.model.order if isinstance(order, Refusal) else order))
 
     def _order_for(self, level: int | None, has_vectors: bool) -> _Order:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from hotloop.analysis import sets
 from hotloop.analysis.dependences import Dependence
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.strides import is_streaming
+from hotloop.analysis.work_arrays import work_arrays
 from hotloop.ir.schedule import Item, Sweep
 from hotloop.machine.host import Host
 
@@ -20,6 +21,8 @@ _STRAIGHT_STRIP = 128
 _MANY_STREAMS = 3
 _PANEL_ROWS, _TABLE_DEPTH = 96, 128
 """Two tables of so many doubles fit the stack beside their panels."""
+_PRIVATE_ROWS = 24
+"""Of a strip in which each row has a copy of an array. All heights of blocks divide it."""
 
 
 class Tail(NamedTuple):
@@ -44,7 +47,12 @@ class Recipe:
     fuse: bool = False
     split: bool = False
     hoist: bool = False
-    """For `block`: into a table for each tile."""
+    tabulate: bool = False
+    """Whether what the register blocks of a row share goes into a table for each tile."""
+    loads_singly: bool = False
+    """For `block`. Which way of loading leads a compiler to vectors varies with the nest."""
+    privatize: bool = False
+    """Whether each iteration gets its own copy of the work arrays."""
     tail: Tail | None = None
     straight: int = 0
     """The strip within which branches are parted from the arithmetic around them."""
@@ -56,10 +64,17 @@ class Recipe:
     threads: bool = False
     reassociate: bool = False
 
+    @property
+    def rows_at_once(self) -> int:
+        """How many iterations of a loop around several inner ones may be under way together."""
+        if self.shape == "block":
+            return self.sizes[2]
+        return self.sizes[0] if self.strip_first and self.sizes else 1
+
 
 def first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) -> list[Recipe]:
     """One or two of each kind, the likeliest winners first, so that the rest are cut off early."""
-    found = sets.within_limit(lambda: _first_recipes(model, host, threads, reassociate), 0)
+    found = within_limit(lambda: _first_recipes(model, host, threads, reassociate), 0)
     return found if isinstance(found, list) else []
 
 
@@ -75,13 +90,19 @@ def _first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) -
         recipes += [Recipe("keep", tail=tail) for tail in tails]
     scope = Scope.of(model)
     has_reuse = not _only_streams(scope, depth)
+    on_rows = [Recipe("reorder"), Recipe("jam", (8,), strip_first=True)]
     if depth >= 3 and has_reuse:
         rows, columns = register_blocks(model, host)[0]
         # The panel that the blocks share fits the first-level cache.
         panel = _fitting(host.l1_bytes or _USUAL_L1, columns * _size(model))
-        for terms, hoist in (min(panel, _TABLE_DEPTH), True), (panel, False):
-            block = Recipe("block", (rows, columns, _PANEL_ROWS, terms), hoist=hoist)
+        for terms, tabulate in (min(panel, _TABLE_DEPTH), True), (panel, False):
+            block = Recipe("block", (rows, columns, _PANEL_ROWS, terms), tabulate=tabulate)
             recipes += [block, replace(block, spread="statements")]
+        on_rows.insert(0, Recipe("block", (rows, columns, _PRIVATE_ROWS, panel)))
+    if work_arrays(model):
+        recipes[:0] = [replace(recipe, privatize=True) for recipe in on_rows]
+    elif any(a.private and a.subscripts for one in model.actions for a in one.accesses):
+        recipes += [recipe for recipe in on_rows if recipe.shape == "block"]
     if any(isinstance(item, Sweep) and scope.carried_by(item) for item in model.order):
         tilings = _band_tiles(model, host, depth)
         recipes += [Recipe("reorder", band_tiles=sizes) for sizes in tilings]
@@ -144,7 +165,9 @@ def holds_up_a_nest(dependence: Dependence) -> bool:
 
 def neighbours(recipe: Recipe) -> Iterator[Recipe]:
     """Those of the same sizes. `sizes.py` has the others."""
-    if recipe.shape != "block":
+    if recipe.shape == "block":
+        yield replace(recipe, loads_singly=not recipe.loads_singly)
+    else:
         if recipe.tail and recipe.tail.rows > 1:
             for rows in 2 * recipe.tail.rows, max(2, recipe.tail.rows // 2):
                 yield replace(recipe, tail=recipe.tail._replace(rows=rows))

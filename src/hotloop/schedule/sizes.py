@@ -19,7 +19,7 @@ _NAMES: Mapping[str, tuple[str, ...]] = {
 }
 _FACTORS = (0.25, 0.5, 1, 2, 4, 8)
 _MOST_JAMMED, _MOST_JAMMED_IN_TILES = 8, 16
-"""More rows from memory outrun the prefetcher, which a trial's warm repetitions do not show."""
+"""More rows from memory outrun the prefetcher, which repetitions on a warm cache do not show."""
 _FEWEST_RESULTS = 4
 """From which the search can learn anything."""
 

@@ -22,7 +22,9 @@ def parallelize(scope: Scope, sweep: Sweep, reassociate: bool = False) -> Sweep 
 def vectorize(scope: Scope, sweep: Sweep, reassociate: bool = False) -> Sweep | Refusal:
     """for i: ...   ->   #pragma omp simd"""
     nodes = walk_nodes(scope.model.actions[number].node for number in actions_in([sweep]))
-    is_flat = (is_innermost(sweep) and not sweep.unrolled_from) or unrolled_block(sweep)
+    is_lanes = any(loop.unrolled_from for loop in scope.outer)
+    is_plain = is_innermost(sweep) and (is_lanes or not sweep.unrolled_from)
+    is_flat = is_plain or unrolled_block(sweep)
     if not is_flat or any(isinstance(node, Loop | Jump) for node in nodes):
         return Refusal("only an innermost loop is vectorised", scope.line(sweep))
     return _unless_broken(scope, replace(sweep, vector=True), reassociate, "vectors")

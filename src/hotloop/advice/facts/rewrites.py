@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import product
 
 from hotloop.advice.facts.tally import Fact
-from hotloop.analysis import sets
 from hotloop.analysis.accesses import Access
 from hotloop.analysis.actions import Action
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.strides import Stride, loop_name, stride
@@ -49,7 +49,7 @@ def fusion_facts(model: Model) -> list[Fact]:
 
 
 def _within_limit(facts: Iterator[Fact], model: Model) -> list[Fact]:
-    found = sets.within_limit(lambda: list(facts), model.nest.span.line)
+    found = within_limit(lambda: list(facts), model.nest.span.line)
     return [] if isinstance(found, Refusal) else found
 
 

@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 
 from hotloop.analysis import sets
 from hotloop.analysis.caches.steps import Around, counter
+from hotloop.analysis.limits import within_limit
 from hotloop.ir.index import (
     Atom,
     Choice,
@@ -150,7 +151,7 @@ class Domain:
         if any(least > greatest for least, greatest in self.hull.values()):
             return None
         if not (self._is_box and index.is_affine):
-            found = sets.within_limit(lambda: self._exact_range(index), 0, _SHARE_OF_LIMIT)
+            found = within_limit(lambda: self._exact_range(index), 0, _SHARE_OF_LIMIT)
             if found is None or isinstance(found, tuple):
                 return found
         return interval(index, self.hull)

@@ -13,6 +13,7 @@ import islpy as isl
 from hotloop.analysis import sets
 from hotloop.analysis.counts.formulas import Formula, Monomial
 from hotloop.analysis.counts.points import Case, Count
+from hotloop.analysis.limits import within_limit
 from hotloop.ir.index import Atom, Floor, Index, NonNegative, Zero
 from hotloop.ir.source import Refusal
 
@@ -32,7 +33,7 @@ def typical_values(counts: Iterable[Count], known: Mapping[str, int]) -> dict[st
     unset = sorted({key for one in counts for key in one.keys} - known.keys())
     parts = sorted((p for one in counts for p in one.parts.items()), key=lambda p: -p[1].degree)
     cases = list(dict.fromkeys(case for case, _ in parts))[:_MOST_CASES]
-    found = sets.within_limit(lambda: _inside_most(cases, known, unset), 0) if unset else {}
+    found = within_limit(lambda: _inside_most(cases, known, unset), 0) if unset else {}
     chosen = {} if isinstance(found, Refusal) else found
     return {**dict.fromkeys(unset, _ROUND), **chosen, **known}
 
@@ -80,7 +81,7 @@ def local_formula(count: Count, values: Mapping[str, int]) -> Local:
         failing.sort(key=lambda one: (not _grows(one), repr(one)))
         needed.update(failing[:1] or case)
     conditions = [NonNegative(one) for one in sorted(needed, key=repr) if not _grows(one)]
-    kept = sets.within_limit(lambda: sets.not_implied(sets.holds(), conditions), 0)
+    kept = within_limit(lambda: sets.not_implied(sets.holds(), conditions), 0)
     bounds = [Formula.of(c.value) for c in conditions if isinstance(kept, Refusal) or c in kept]
     formula = count.formula_at(values)
     floors = {a for one in (formula, *bounds) for a in one.atoms if isinstance(a, Floor)}

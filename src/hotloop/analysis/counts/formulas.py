@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from math import comb, prod
 from typing import TypeAlias
 
-from hotloop.analysis.sets import TooIntricateError
+from hotloop.analysis.limits import TooIntricateError
 from hotloop.ir.index import Atom, Floor, Index
 
 Monomial: TypeAlias = tuple[Atom, ...]

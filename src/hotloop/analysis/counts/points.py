@@ -16,7 +16,7 @@ import islpy as isl
 
 from hotloop.analysis import sets
 from hotloop.analysis.counts.formulas import Formula
-from hotloop.analysis.sets import TooIntricateError
+from hotloop.analysis.limits import TooIntricateError
 from hotloop.ir.index import Atom, Floor, Index, NonNegative, Zero
 
 Case = frozenset[Index]

@@ -12,6 +12,7 @@ import islpy as isl
 from hotloop.analysis import sets
 from hotloop.analysis.counts.events import Event, Events, Place
 from hotloop.analysis.counts.points import Count, count_points
+from hotloop.analysis.limits import within_limit
 from hotloop.ir.index import Condition, Index, Zero
 from hotloop.ir.nest import Nest
 from hotloop.ir.source import Refusal, Span
@@ -205,7 +206,7 @@ def _points(
         return Amount(reduce(mul, sides), "upper")
 
     for method in (exactly, by_box) if keys else (exactly,):
-        amount = sets.within_limit(method, 0, _SHARE_OF_LIMIT)
+        amount = within_limit(method, 0, _SHARE_OF_LIMIT)
         if not isinstance(amount, Refusal):
             return amount
     return Amount(bound="unknown")

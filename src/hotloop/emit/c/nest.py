@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.emit.c.copies import allocation_lines
 from hotloop.emit.c.helpers import definitions_for
@@ -24,7 +24,7 @@ HAS_THREADS = "HOTLOOP_THREADS > 1"
 
 def print_nest(model: Model, code: Sequence[Code], summary: str) -> Replacement | Refusal:
     try:
-        return sets.within_limit(lambda: _print(model, code, summary), model.nest.span.line)
+        return within_limit(lambda: _print(model, code, summary), model.nest.span.line)
     except UnprintableError as error:
         return Refusal(str(error), model.nest.span.line)
 
@@ -124,7 +124,8 @@ def _exit_lines(model: Model, names: Names) -> list[str]:
 
 def _unused(model: Model, reused: list[Variable]) -> list[str]:
     """Keeps the compiler quiet about variables whose work the new code's own have taken over."""
-    shared = {one.variable for one in model.footprints}
+    shared = {use.variable for one in model.actions for use in one.accesses if not use.private}
+    shared |= {copy.original for copy in model.guard.copies}
     idle = dict.fromkeys(
         variable.text
         for variable in model.nest.variables.values()

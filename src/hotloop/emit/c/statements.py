@@ -90,7 +90,10 @@ class _Writer:
         for changed, text in sorted(changes.items()):
             if changed.start < position or changed.end > span.end:
                 raise UnprintableError("a macro uses one piece of text in two different ways")
-            pieces += [self._file.text(position, changed.start), text]
+            before = self._file.text(position, changed.start)
+            # As in `else*p = 0`.
+            would_join = re.fullmatch(r"\w\w", before[-1:] + text[:1]) is not None
+            pieces += [before, " " * would_join, text]
             position = changed.end
         return "".join([*pieces, self._file.text(position, span.end)])
 
@@ -112,6 +115,10 @@ class _Writer:
             name_span = expression.span or name_span
         if expression in self._elements:
             self._change(changes, expression, expression.span, self._elements[expression])
+            # A definition in this very statement stays, and must follow the new counters.
+            for part in walk_expression(expression):
+                if isinstance(part, Reference) and self._is_defined_here(part):
+                    self._define(part, changes)
             return
         if expression.is_implied:
             # A range-for that moves whole still gives its variable a meaning.
@@ -158,12 +165,17 @@ class _Writer:
                 return text
         return as_operand(text)
 
+    def _is_defined_here(self, reference: Reference) -> bool:
+        return bool(
+            reference.definition and self._run.node.span.contains(reference.definition.span)
+        )
+
     def _define(self, reference: Reference, changes: dict[Span, str]) -> None:
         assert reference.definition is not None
         variable, definition = reference.variable, reference.definition
         kind = variable.type.spelling
         declaration = f"{kind}{'' if kind.endswith(('*', '&')) else ' '}{variable.text}"
-        if self._run.node.span.contains(definition.span):
+        if self._is_defined_here(reference):
             # The statement still holds the definition, but each thread needs its own variable.
             self._visit(definition.value, changes, in_subscript=False)
             if not self._is_initialiser(definition.span, variable.text):

@@ -1,6 +1,6 @@
 """C that shows the check all the memory that a nest may write."""
 
-from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.analysis.outputs import outputs
 from hotloop.emit.c.helpers import definitions_for
@@ -16,7 +16,7 @@ from hotloop.ir.variables import Variable
 
 
 def print_visit(model: Model) -> tuple[Replacement, list[Variable], list[Variable]] | Refusal:
-    return sets.within_limit(lambda: _print(model), model.nest.span.line)
+    return within_limit(lambda: _print(model), model.nest.span.line)
 
 
 def _print(model: Model) -> tuple[Replacement, list[Variable], list[Variable]] | Refusal:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.emit.fortran.copies import release_lines
 from hotloop.emit.fortran.directives import openmp
@@ -27,7 +27,7 @@ T = TypeVar("T")
 def unless_unprintable(nest: Nest, task: Callable[[], T]) -> T | Refusal:
     try:
         _require_own_lines(nest)
-        return sets.within_limit(task, nest.span.line)
+        return within_limit(task, nest.span.line)
     except UnprintableError as error:
         return Refusal(str(error), nest.span.line)
 

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from hotloop.analysis import sets
+from hotloop.analysis.accesses import Access
 from hotloop.analysis.actions import Action
 from hotloop.emit.loops.hoisting import guarded
-from hotloop.emit.loops.state import State, UnprintableError
+from hotloop.emit.loops.state import Pending, State, UnprintableError
 from hotloop.ir.code import Code, Copy, Counter, Evaluate, Let, Observe, Place, Run
 from hotloop.ir.index import Index
 from hotloop.ir.schedule import Leaf
@@ -23,22 +24,36 @@ def leaf_code(leaf: Leaf, state: State) -> tuple[Code, ...]:
             home.storage, tuple(index.substitute(pending.known) for index in home.subscripts)
         )
         for access in action.accesses
-        if (home := state.places.get(access.storage))
+        if (home := state.places.get(access.storage)) and not access.is_copied_by_element
     }
     references = {access.reference for access in action.accesses}
-    elements = tuple(element for element in state.elements if element[0] in references)
+    own = {
+        access.reference: _place(access, pending, state)
+        for access in action.accesses
+        if access.reference and access.is_copied_by_element
+    }
+    moved = {reference: place for reference, place in state.elements if reference in references}
     counters = {key: pending.known[key] for key in action.at.keys}
     values = tuple((part, variables[variable.key]) for part, variable in action.values)
-    run = Run(action.node, counters, variables, elements, values)
-    return guarded(sets.not_implied(state.context, pending.conditions), _code(action, run, state))
+    run = Run(action.node, counters, variables, tuple((own | moved).items()), values)
+    return guarded(sets.not_implied(state.context, pending.conditions), _code(pending, run, state))
 
 
-def _code(action: Action, run: Run, state: State) -> list[Code]:
+def _place(access: Access, pending: Pending, state: State) -> Place:
+    place = state.place_of(pending, access)
+    assert place is not None
+    return place
+
+
+def _code(pending: Pending, run: Run, state: State) -> list[Code]:
+    action = pending.action
     if action.part:
         return [Evaluate(run.values[0][1], action.part, replace(run, values=()))]
     if action.hands_back:
-        variable = action.accesses[0].variable
-        return [Copy(Place(variable), run.variables[variable.key])]
+        read, write = action.accesses
+        if read.is_copied_by_element:
+            return [Copy(_place(write, pending, state), _place(read, pending, state))]
+        return [Copy(Place(read.variable), run.variables[read.variable.key])]
     if action.observes:
         return [Observe(state.output, element, run) for element in action.observes]
     return [_with_short_subscripts(run, action)]

@@ -94,7 +94,9 @@ def using(held: Sequence[Held], state: State) -> State:
     return replace(state, places=places, elements=tuple(elements))
 
 
-def around(held: Sequence[Held], block: Mapping[Counter, int], loop: Sequence[Code]) -> list[Code]:
+def around(
+    held: Sequence[Held], block: Mapping[Counter, int], loop: Sequence[Code], singly: bool
+) -> list[Code]:
     """The loop, between the loads and the stores."""
 
     def copies(loading: bool) -> list[Code]:
@@ -108,9 +110,11 @@ def around(held: Sequence[Held], block: Mapping[Counter, int], loop: Sequence[Co
                 if Index.of(counter.key) not in points:
                     continue
                 copy = unrolled(counter, size, body)
-                # From single loads, gcc 12 leaves some of a block's sums scalar: half the speed.
+                # From single loads, gcc 12 mostly leaves some of a block's sums scalar.
                 is_row = loading and len(points) > 1 and Index.of(counter.key) == points[-1]
-                body = [replace(copy, unrolled=False, vector=True) if is_row else copy]
+                body = [
+                    replace(copy, unrolled=False, vector=True) if is_row and not singly else copy
+                ]
             codes += body
         return codes
 

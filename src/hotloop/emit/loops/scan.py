@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
-from hotloop.analysis import sets
 from hotloop.analysis.bounds import Bounds
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.analysis.rebuilding import keeping
 from hotloop.analysis.scatters import address_slice
@@ -27,6 +27,7 @@ from hotloop.emit.loops.steady import Stretch, stretches
 from hotloop.emit.loops.storage import declare_contracted, declare_privates
 from hotloop.emit.loops.threads import collapsed, threads_for
 from hotloop.ir.code import (
+    STACK_BYTES,
     Advance,
     Buffer,
     Code,
@@ -51,9 +52,6 @@ from hotloop.ir.schedule import (
 from hotloop.ir.source import Refusal
 from hotloop.ir.variables import Variable
 
-STACK_BYTES = 256 * 1024
-"""What the new local arrays may take, so that they fit on any thread's stack."""
-
 
 def make_loops(
     model: Model, order: Sequence[Item], reassociate: bool
@@ -68,15 +66,14 @@ def make_loops(
             return refusal
         pending = {action.number: Pending.of(action) for action in model.actions}
         code = _Scanner(model, reassociate).items(order, State(pending, model.context))
-        buffers = (one.buffer for one in walk_code(code) if isinstance(one, Declare))
-        if sum(prod(b.shape) * _cell_bytes(model, b) for b in buffers if b.shape) > STACK_BYTES:
+        if local_bytes(model, code) > STACK_BYTES:
             return Refusal("its local copies would not fit on a thread's stack", line)
         if not _suits_threads(code, model.nest.team is not None):
             return Refusal("its loops would not suit the threads around them", line)
         return around_copies(model, code) if code else code
 
     try:
-        return sets.within_limit(task, line)
+        return within_limit(task, line)
     except UnprintableError as error:
         return Refusal(str(error), line)
 
@@ -109,6 +106,12 @@ def _suits_threads(codes: Sequence[Code], has_team: bool) -> bool:
         elif isinstance(code, InOrder) or (has_team and not isinstance(code, Advance)):
             return False
     return True
+
+
+def local_bytes(model: Model, code: Sequence[Code]) -> int:
+    """Of the arrays that the code adds."""
+    buffers = (one.buffer for one in walk_code(code) if isinstance(one, Declare))
+    return sum(prod(one.shape) * _cell_bytes(model, one) for one in buffers if one.shape)
 
 
 def _cell_bytes(model: Model, buffer: Buffer) -> int:
@@ -245,7 +248,8 @@ class _Scanner:
         body = self.items(sweep.body, replace(inside, is_steady=True))
         first, last = (stretch.passes.least, stretch.passes.greatest)[:: entry.step]
         loop = For(entry.counter, first, last, entry.step, body, vector_body=len(block) > 1)
-        return registers.around(held, block, [_with_pragmas(loop, sweep, folds, entry, inside)])
+        loop = _with_pragmas(loop, sweep, folds, entry, inside)
+        return registers.around(held, block, [loop], sweep.loads_singly)
 
 
 def _beyond(bound: Index, sign: int) -> Bounds:

@@ -8,6 +8,7 @@ import islpy as isl
 from hotloop.analysis import sets
 from hotloop.analysis.accesses import Access, Private
 from hotloop.analysis.actions import Action
+from hotloop.analysis.footprints import element_key
 from hotloop.ir.code import Code, Place
 from hotloop.ir.expressions import Reference
 from hotloop.ir.index import (
@@ -129,7 +130,7 @@ class State:
     strides: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """The step and the remainder of each loop variable that skips values."""
     places: Mapping[Private | str, Place] = field(default_factory=dict)
-    """Variables that live elsewhere now. Subscripts may name the user's counters."""
+    """Variables that live elsewhere now. Subscripts may name the user's counters, and `e0`, ..."""
     elements: tuple[tuple[Reference, Place], ...] = ()
     is_steady: bool = False
     """Whether the unrolled blocks below are known to be full."""
@@ -156,4 +157,7 @@ class State:
         if home is None:
             return Place(access.variable, subscripts)
         copy = tuple(index.substitute(pending.known) for index in home.subscripts)
+        if access.is_copied_by_element:
+            element = {element_key(axis): index for axis, index in enumerate(subscripts)}
+            return Place(home.storage, tuple(index.substitute(element) for index in copy))
         return Place(home.storage, copy + subscripts)

@@ -1,15 +1,17 @@
-"""Scalar expansion: gives each private variable as few copies as the schedule needs."""
+"""Gives each private variable as few copies as the schedule needs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from hotloop.analysis.accesses import Private
+from hotloop.analysis.actions import Action
 from hotloop.analysis.extents import counter_range, greatest
+from hotloop.analysis.footprints import element_key
 from hotloop.analysis.last_values import outlives
 from hotloop.emit.loops.state import State, UnprintableError
 from hotloop.ir.code import Buffer, Declare, Place
 from hotloop.ir.index import Index
-from hotloop.ir.schedule import Item, Sweep, actions_in
+from hotloop.ir.schedule import Item, Leaf, Sweep, actions_in, walk_items
 
 
 def declare_privates(items: Sequence[Item], state: State) -> tuple[list[Declare], State]:
@@ -21,7 +23,7 @@ def declare_privates(items: Sequence[Item], state: State) -> tuple[list[Declare]
         if access.private and access.private not in state.places
     )
     places: dict[Private | str, Place] = {
-        private: _place(private, state)
+        private: _place(private, items, state)
         for private in unplaced
         if not any(_fits_inside(private, item) for item in items)
     }
@@ -37,7 +39,7 @@ def _fits_inside(private: Private, item: Item) -> bool:
     return len(values) == 1 and values.pop().keys <= set(private.keys)
 
 
-def _place(private: Private, state: State) -> Place:
+def _place(private: Private, items: Sequence[Item], state: State) -> Place:
     pending = next(state.pending[n] for n in sorted(private.actions) if n in state.pending)
     unknown = set(pending.unknown)
     axes = []
@@ -50,15 +52,33 @@ def _place(private: Private, state: State) -> Place:
         if (tile := next(tiles, None) or _whole_range(private, key, state)) is None:
             raise UnprintableError(f"`{private.variable.text}` would need a copy per iteration")
         axes.append(tile)
-    shape = tuple(size for _, size in axes)
-    suffix = "_each" if axes else "_own" if outlives(private.variable) else ""
-    buffer = Buffer(private.variable, suffix, shape, whole=True)
+    suffix = "_each" if axes else "_own" if private.extents or outlives(private.variable) else ""
+    cells = [
+        (Index.of(element_key(axis)) - least, count)
+        for axis, (least, count) in enumerate(private.extents)
+    ]
+    axes = cells + axes if _runs_across_copies(private, items, state) else axes + cells
+    buffer = Buffer(private.variable, suffix, tuple(size for _, size in axes), whole=not cells)
     return Place(buffer, tuple(offset for offset, _ in axes))
 
 
+def _runs_across_copies(private: Private, items: Sequence[Item], state: State) -> bool:
+    """Whether the innermost loop of its busiest user steps from one copy to the next."""
+    number = max(_users(private, state), key=lambda action: action.depth).number
+    return any(
+        isinstance(item, Sweep)
+        and Leaf(number) in item.body
+        and item.values[number].keys <= set(private.keys)
+        for item in walk_items(items)
+    )
+
+
+def _users(private: Private, state: State) -> list[Action]:
+    return [state.pending[n].action for n in sorted(private.actions) if n in state.pending]
+
+
 def _whole_range(private: Private, key: str, state: State) -> tuple[Index, int] | None:
-    users = [state.pending[n].action for n in sorted(private.actions) if n in state.pending]
-    ends = counter_range(users, key, state.context)
+    ends = counter_range(_users(private, state), key, state.context)
     if ends is None or not ends[0].keys.isdisjoint(state.keys):
         return None
     width = greatest(ends[1] - ends[0], state.context)

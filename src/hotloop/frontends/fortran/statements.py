@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hotloop.analysis.privatization import MOST_ELEMENTS
+from hotloop.analysis.private_variables import MOST_ELEMENTS
 from hotloop.frontends.fortran.array_syntax import ArraySyntax, accesses
 from hotloop.frontends.fortran.arrays import Arrays
 from hotloop.frontends.fortran.calls import read_call

@@ -13,6 +13,7 @@ from pathlib import Path
 import islpy as isl
 
 from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.frontends.layouts import HinderedError
 from hotloop.ir.index import Condition, Index, NonNegative, Zero, negation
 from hotloop.ir.source import Refusal
@@ -67,7 +68,7 @@ def comparison(operator: str, left: Index, right: Index) -> Condition | None:
 
 def require_within_rows(uses: Sequence[Subscripting]) -> None:
     """A subscript must fit its row at some size; in a first row, wherever the others' all do."""
-    found = sets.within_limit(lambda: _first_overrun(uses), 0)
+    found = within_limit(lambda: _first_overrun(uses), 0)
     if use := uses[0] if isinstance(found, Refusal) else found:
         reason = f"a subscript of `{use.name}` may run past the end of its row"
         raise HinderedError(reason, use.file, use.line, "give each dimension a loop of its own")

@@ -73,7 +73,7 @@ class Adviser:
             text += f" {UNKNOWN_LINK}"
         is_small = self._columns.bytes[copies].sum() <= INLINE_COPY_BYTES
         if not is_small or gain >= _WORTH_TELLING * self._run.span_s:
-            yield Advice("pageable-copies", text, gain, not is_sure, tuple(copies.tolist()))
+            yield Advice("pageable_copies", text, gain, not is_sure, tuple(copies.tolist()))
 
     def _needless(self, needless: Sequence[Needless]) -> Iterator[Advice]:
         for why, remedy in _REMEDIES.items():
@@ -86,7 +86,7 @@ class Adviser:
             if not certain:
                 text += " The trace does not show all that reads or writes them: check first."
             gain = self._gain(self._without(copies))
-            name = f"{why.replace(' ', '-')}-copies"
+            name = f"{why.replace(' ', '_')}_copies"
             yield Advice(name, text, gain, not certain, tuple(copies.tolist()))
 
     def _without(self, copies: Indices) -> Scenario:
@@ -116,7 +116,7 @@ class Adviser:
             "between these launches to go too."
         )
         gain = self._gain(replace(scenario, own=own, host_work=host_work))
-        yield Advice("tiny-launches", text, gain, True, tuple(np.flatnonzero(tiny).tolist()))
+        yield Advice("tiny_launches", text, gain, True, tuple(np.flatnonzero(tiny).tolist()))
 
     def _overlap(self) -> Iterator[Advice]:
         """At best the copies hide wholly, behind as much other work as there is."""
@@ -140,7 +140,7 @@ class Adviser:
             "Issue them from pinned memory in a stream of their own, in pieces or one step ahead. "
             "The gain needs kernels that do not depend on the piece under way."
         )
-        yield Advice("missed-overlap", text, gain, True, tuple(exposed.tolist()))
+        yield Advice("missed_overlap", text, gain, True, tuple(exposed.tolist()))
 
     def _syncs(self) -> Iterator[Advice]:
         columns, waits = self._columns, self._scenario.call_waits
@@ -158,7 +158,7 @@ class Adviser:
             "needs a host that touches none of the GPU's data at those points."
         )
         gain = self._gain(replace(self._scenario, call_waits=waits.where(~midway[waits.after])))
-        yield Advice("needless-waits", text, gain, True, ())
+        yield Advice("needless_waits", text, gain, True, ())
 
     def _allocations(self) -> Iterator[Advice]:
         columns, scenario = self._columns, self._scenario

@@ -21,6 +21,7 @@ int kmp_get_blocktime(void) __attribute__((weak));
 #define MS UINT64_C(1000000)
 #define LONG_NS (25 * MS)    /* such an arm runs once, and the next one gets a new child */
 #define SLACK_NS (100 * MS)  /* starting threads and losing the core must not look like a hang */
+#define LINE 64
 #define CUT_OFF 1.5
 enum { MAX_REPEATS = 2048, MIN_REPEATS = 3, LEADERS = 3, EXTRA_ROUNDS = 3, PAUSE_HARD = 2 };
 enum progress { AHEAD, REACHED, DONE };
@@ -29,6 +30,7 @@ enum outcome { SKIPPED, TIMED, SLOWER, CRASHED, UNBUILDABLE };
 struct pick {
     uint64_t call, budget_ns, survey_ns, trust_survey;
     uint64_t window_ns; /* a short arm is repeated for so long */
+    uint64_t evicted_bytes; /* read before each repetition, to empty the caches */
     double to_beat; /* a ratio to the original, at most 1 */
     uint64_t progress;
 };
@@ -76,7 +78,7 @@ static struct turn *turn;
 static uint64_t deadline_ns, saving_ns;
 static struct run *runs;
 static size_t run_count, run_capacity, saved_size;
-static char *saved;
+static char *saved, *evicting;
 static int out_of_memory;
 
 /* In a child. */
@@ -149,6 +151,14 @@ static void restore(void)
             for (byte = 0; byte < runs[run].size; byte += 4096)
                 first[byte] = first[byte];
     }
+}
+
+static void evict(void)
+{
+    volatile char *bytes = evicting;
+    size_t at;
+    for (at = 0; evicting && at < pick->evicted_bytes; at += LINE)
+        (void)bytes[at];
 }
 
 int hotloop_picked(int number)
@@ -337,6 +347,9 @@ static void begin_trial(void)
     size_t index;
     save();
     saving_ns = hotloop_now_ns() - began_ns;
+    /* Unwritten pages are all one page of zeros. */
+    if ((evicting = pick->evicted_bytes ? malloc((size_t)pick->evicted_bytes) : NULL))
+        memset(evicting, 1, (size_t)pick->evicted_bytes);
     deadline_ns = began_ns + pick->budget_ns;
     earlier_arms = NULL;
     for (index = 0; index < site->pick_count; index++)
@@ -367,6 +380,7 @@ static int lead_trial(void)
     }
     sigaction(SIGCHLD, &theirs, NULL);
     free(saved);
+    free(evicting);
     now_ns = hotloop_now_ns();
     spare_ns = deadline_ns + spare_ns > now_ns ? deadline_ns + spare_ns - now_ns : 0;
     pick->progress = DONE;
@@ -432,6 +446,7 @@ int hotloop_repeat(void)
         begin_turn();
     }
     restore();
+    evict();
     return 1;
 }
 

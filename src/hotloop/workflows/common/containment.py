@@ -1,4 +1,4 @@
-"""Keeps a fault of ours in one loop from ending the work on the others."""
+"""Keeps a fault of ours in one loop, or one view, from ending the rest of the work."""
 
 import logging
 from collections.abc import Callable

@@ -10,11 +10,13 @@ from typing import TypeVar
 
 from hotloop.emit.patch import Changes, unified_patch
 from hotloop.errors import InputError
+from hotloop.ir.source import Refusal
 from hotloop.render.page import render_page
 from hotloop.report import OptimizeReport, Report, TuneReport, to_json
 from hotloop.toolchain.text_files import decoded
 from hotloop.toolchain.writing import locked, replacing
 from hotloop.workflows.common.applying import apply_changes
+from hotloop.workflows.common.containment import contained
 
 _PATCH = "hotloop.patch"
 
@@ -84,8 +86,16 @@ def _write(result: _Patching, patch: bytes, folder: Path, others: Mapping[str, b
 
 
 def _files(result: Report, folder: Path, others: Mapping[str, bytes]) -> dict[Path, bytes]:
-    own = {"report.html": render_page(result).encode(), "report.json": to_json(result).encode()}
+    own = {"report.html": _page(result).encode(), "report.json": to_json(result).encode()}
     return {folder / name: data for name, data in {**others, **own}.items()}
+
+
+def _page(result: Report) -> str:
+    """A fault in drawing it must not cost the patch and the report."""
+    page = contained(lambda: render_page(result), 0)
+    if isinstance(page, Refusal):
+        return f"This page could not be drawn: {page.reason}; {page.remedy}. See report.json.\n"
+    return page
 
 
 def _with_note(result: _Patching, note: str) -> _Patching:

@@ -14,6 +14,7 @@ from hotloop.ir.procedure import Procedure
 from hotloop.ir.replacement import Adjustment
 from hotloop.ir.source import Refusal, Span
 from hotloop.measure.program import Program
+from hotloop.toolchain.flags import has_openmp
 from hotloop.workflows.common.request import unknown_function
 
 _MOST_SEARCHED = 20
@@ -72,6 +73,16 @@ class Sources:
                 names.add(name)
                 reached += [one for one in self.all_named(name) if one not in reached]
         return reached
+
+    def forbids_large_locals(self, function: FunctionOutline) -> bool:
+        """They would pile up in a recursion. And gfortran makes them static in a file without
+        -fopenmp, so that the threads of other files would share them."""
+        is_mixed = len({has_openmp(one.flags) for one in self._program.compilations}) > 1
+        neighbours = {one.name: one for one in self.functions_in([function.file.path])}
+        reached = list(function.callees)
+        for name in reached:
+            reached += neighbours[name].callees.difference(reached) if name in neighbours else ()
+        return function.name in reached or (is_mixed and function.dialect.is_fortran)
 
     def read(
         self, function: FunctionOutline, loops: Sequence[LoopOutline], whole_program: bool = False

@@ -9,6 +9,7 @@ from itertools import chain, islice
 
 from hotloop.advice.plugins import Plugins
 from hotloop.advice.ranking import Adviser
+from hotloop.emit.loops.scan import local_bytes
 from hotloop.ir.replacement import THREADS
 from hotloop.ir.source import Refusal
 from hotloop.machine.host import Host
@@ -34,6 +35,7 @@ _RETIMED_BELOW_S = 0.5
 _FEW = 4
 _CLOSE = 1.3
 _WORTH_ADVICE = 0.1
+_SMALL_LOCALS = 32 << 10
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,10 @@ class Rounds:
             if trial.outcome != "skipped" and not one.plugin
         }
         sizes = Sizes(recipe, contest.spot.model, self.host)
-        return self._made(contest, chain(sizes.next_recipes(ratios), neighbours(recipe)))
+        others = list(neighbours(recipe))
+        # Sizes tell little while the compiler leaves a register block scalar.
+        first = others[:1] if recipe.shape == "block" else []
+        return self._made(contest, chain(first, sizes.next_recipes(ratios), others))
 
     def _on_copies(self, contest: Contest, base: Recipe) -> list[Recipe]:
         model = contest.spot.model
@@ -192,15 +197,19 @@ class Rounds:
         return [] if isinstance(recipes, Refusal) else recipes
 
     def _made(self, contest: Contest, recipes: Iterable[Recipe]) -> Iterator[Candidate]:
-        """A loop that the user gave threads keeps them, whatever is faster on this machine."""
         for recipe in recipes:
             made = contained(partial(contest.proposer.make, recipe), contest.spot.site.span.line)
             if isinstance(made, Refusal):
                 contest.proposer.obstacles.append(made)
-            elif made and (
-                THREADS in made.replacement.flags or not contest.spot.model.nest.is_threaded
-            ):
+            elif made and _suits(contest.spot, made):
                 yield made
+
+
+def _suits(spot: Spot, candidate: Candidate) -> bool:
+    if spot.forbids_large_locals and local_bytes(candidate.model, candidate.code) > _SMALL_LOCALS:
+        return False
+    # A loop that the user gave threads keeps them, whatever is faster on this machine.
+    return THREADS in candidate.replacement.flags or not spot.model.nest.is_threaded
 
 
 def _within(candidates: Iterator[Candidate], seconds: float) -> list[Candidate]:

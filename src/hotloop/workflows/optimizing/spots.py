@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from math import prod
 
-from hotloop.analysis import sets
 from hotloop.analysis.actions import find_unknown
 from hotloop.analysis.caches.symbols import readable_symbols
 from hotloop.analysis.costs import action_cost
 from hotloop.analysis.extents import counter_range
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model, build_model
 from hotloop.emit.printers import printer_for
 from hotloop.ir.expressions import Call, walk_expression
@@ -40,6 +40,7 @@ class Spot:
     site: Site
     callees: frozenset[FunctionOutline] = frozenset()
     """All that it reaches."""
+    forbids_large_locals: bool = False
 
     def encloses(self, other: "Spot") -> bool:
         return self.site.encloses(other.site) or other.owners[0].function in self.callees
@@ -127,10 +128,13 @@ class SpotFinder:
         model = model_of(self._sources, nest, function, loops)
         if isinstance(model, Refusal):
             return model
-        if sets.within_limit(partial(_is_tiny, model), nest.span.line) is True:
+        if within_limit(partial(_is_tiny, model), nest.span.line) is True:
             return Refusal("it is so short that the compiler unrolls it", nest.span.line)
         site = site_of(model, function)
-        return site if isinstance(site, Refusal) else Spot(owners, model, site, self._callees(nest))
+        if isinstance(site, Refusal):
+            return site
+        is_tight = self._sources.forbids_large_locals(function)
+        return Spot(owners, model, site, self._callees(nest), is_tight)
 
     def _callees(self, nest: Nest) -> frozenset[FunctionOutline]:
         expressions = (one for node in walk_nodes(nest.body) for one in own_expressions(node))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
-from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.ir.outline import FunctionOutline, LoopOutline
 from hotloop.ir.schedule import Sweep
 from hotloop.ir.source import Refusal
@@ -99,5 +99,5 @@ def _may_fuse(
     match model.order:
         case (Sweep() as first, Sweep() as second):
             scope = Scope.of(model)
-            return sets.within_limit(lambda: isinstance(fuse(scope, first, second), Sweep), line)
+            return within_limit(lambda: isinstance(fuse(scope, first, second), Sweep), line)
     return Refusal("one of them can only be moved as a whole", line)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from hotloop.analysis import caches, sets
+from hotloop.analysis import caches
 from hotloop.analysis.counts import TRIPS
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
 from hotloop.emit.loops.scan import make_loops
@@ -100,7 +101,7 @@ def _code(model: Model, order: loops.Items, notes: Notes) -> tuple[Code, ...]:
     """A rewrite drops the user's directives, so threaded loops get their threads anew."""
     if model.nest.is_threaded or model.nest.team:
         task = partial(with_threads, Scope.of(model), order, False, notes, reorders=False)
-        order = accepted(sets.within_limit(task, model.nest.span.line))
+        order = accepted(within_limit(task, model.nest.span.line))
     return accepted(make_loops(model, order, reassociate=False))
 
 

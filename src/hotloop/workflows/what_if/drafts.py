@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model, build_model, with_nest
 from hotloop.errors import InputError
 from hotloop.ir.layout import Hindrance, Relayout
@@ -114,7 +114,7 @@ class Draft:
         proved = self._proved(loops)
         if isinstance(proved, Refusal):
             return proved
-        return sets.within_limit(lambda: self._relaid(proved), proved.nest.span.line)
+        return within_limit(lambda: self._relaid(proved), proved.nest.span.line)
 
     def _relaid(self, proved: Model) -> Model | Refusal:
         model: Model | Refusal = proved

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise, permutations
 
-from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.strides import loop_name
@@ -37,7 +37,7 @@ def scheduled(model: Model, steps: Sequence[LoopStep]) -> tuple[Items, list[str]
 
 def taken(scope: Scope, items: Items, step: LoopStep) -> Changed | Refusal:
     line = scope.model.nest.span.line
-    return sets.within_limit(lambda: _taken(scope, items, step, step.at), line)
+    return within_limit(lambda: _taken(scope, items, step, step.at), line)
 
 
 def _taken(scope: Scope, items: Items, step: LoopStep, at: Sequence[int]) -> Changed | Refusal:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from hotloop.analysis.privatization import MOST_ELEMENTS
+from hotloop.analysis.private_variables import MOST_ELEMENTS
 from hotloop.frontends.c.arrays import Arrays, Hidden
 from hotloop.frontends.c.callees.binding import Binding, Memory
 from hotloop.frontends.c.callees.sifting import stays_in_rows

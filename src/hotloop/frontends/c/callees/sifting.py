@@ -11,6 +11,7 @@ from typing import TypeVar
 import islpy as isl
 
 from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.frontends.c.callees.summaries import Level, Touch
 from hotloop.frontends.c.integers import Value, distinct
 from hotloop.frontends.c.paths import Element, Member, UnreadableError
@@ -100,7 +101,7 @@ def _cells(touch: Touch, levels: Sequence[Level], *, hides_counters: bool) -> is
 
 
 def _limited(task: Callable[[], T]) -> T:
-    found = sets.within_limit(task, 0)
+    found = within_limit(task, 0)
     if isinstance(found, Refusal):
         raise UnreadableError("has bounds and subscripts that are too intricate to analyse")
     return found

@@ -135,7 +135,8 @@ class Forms:
         vectors = [Vectors.OPENMP] * means.has_simd + [Vectors.UNASKED]
         for recipe in first_recipes(self._subject.model, means.host, False, means.reassociate):
             name = _TIME_TILE if recipe.band_tiles else _REWRITES.get(recipe.shape)
-            is_mixed = recipe.straight or recipe.hoist or (recipe.band_tiles and recipe.sizes)
+            extras = recipe.straight, recipe.hoist, recipe.tabulate, recipe.privatize
+            is_mixed = any(extras) or (recipe.band_tiles and recipe.sizes)
             if name is None or name in self.recipes or is_mixed:
                 continue
             self.recipes[name] = recipe

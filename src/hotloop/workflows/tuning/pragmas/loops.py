@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 
-from hotloop.analysis import sets
+from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model, build_model
 from hotloop.analysis.scope import Scope
 from hotloop.ir.outline import FunctionOutline, LoopOutline
@@ -108,7 +108,7 @@ def _marked(
                 reason = f"it makes `{variable.text}` private, whose value may be used elsewhere"
                 return Refusal(reason, line, "declare it inside the loop")
     lines = {one.mark.loop.span.line for one in marks if _encloses(lifted, one)}
-    model = sets.within_limit(partial(_with_its_sums, model, lines), line)
+    model = within_limit(partial(_with_its_sums, model, lines), line)
     if isinstance(model, Refusal):
         return model
     site = site_of(model, function)
@@ -178,7 +178,7 @@ def _is_mostly_parallel(spot: Spot, shares: Attribution, reassociate: bool) -> b
     """Not so a time loop that calls the kernel, and has a small parallel loop beside the call."""
     model = spot.model
     task = partial(threaded_from, Scope.of(model), model.order, 0, reassociate, [])
-    order = sets.within_limit(task, spot.site.span.line)
+    order = within_limit(task, spot.site.span.line)
     sweeps = () if isinstance(order, Refusal) else sweeps_in(order)
     lines = {one.loop.span.line for one in sweeps if one.threaded and one.loop}
     function, whole = _outline(spot)

@@ -9,20 +9,18 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import islpy as isl
-
 from hotloop.analysis import sets
 from hotloop.analysis.accesses import Private
 from hotloop.analysis.actions import Action
+from hotloop.analysis.flows import value_flows
 from hotloop.analysis.last_values import outlives
-from hotloop.ir.index import Index, Zero
 from hotloop.ir.variables import Step, Variable
 
 MOST_ELEMENTS, _MOST_IN_A_ROW = 256, 4096
 """Of an array that is declared before the nest. Its copies lie on the threads' stacks."""
 
 
-def privatized(
+def with_private_variables(
     actions: Sequence[Action], declared_depth: Mapping[str, int], variables: Mapping[str, Variable]
 ) -> list[Action]:
     users: dict[Variable, dict[int, Action]] = defaultdict(dict)
@@ -92,20 +90,18 @@ def _lives(variable: Variable, users: dict[int, Action], declared: int | None) -
     if variable.axes and declared is not None:
         keys = next(iter(users.values())).at.keys[:declared]
         return [Private(variable, frozenset(users), keys)]
-    flows, reading_outside = _flows(variable, users, declared or 0)
+    flows, reading_outside = value_flows(variable, [*users.values()], sets.holds(), declared or 0)
     if variable.axes and reading_outside:
         return []  # It may read what any other life left behind when the nest last ran.
     groups = {number: frozenset([number]) for number in users}
-    for source, target, _ in flows:
-        merged = groups[source] | groups[target]
+    for flow in flows:
+        merged = groups[flow.source.number] | groups[flow.target.number]
         groups.update(dict.fromkeys(merged, merged))
     lives = []
     for group in dict.fromkeys(groups.values()):
         depth = _shared_depth([users[number] for number in group])
-        for source, target, instances in flows:
-            while source in group and not _same_iteration(
-                users[source], users[target], depth, instances
-            ):
+        for flow in flows:
+            while flow.source.number in group and not flow.stays_in_iteration(depth):
                 depth -= 1
         if group & reading_outside:
             depth = declared or 0
@@ -114,54 +110,8 @@ def _lives(variable: Variable, users: dict[int, Action], declared: int | None) -
     return lives
 
 
-def _flows(
-    variable: Variable, users: dict[int, Action], declared: int
-) -> tuple[list[tuple[int, int, isl.Map]], set[int]]:
-    """Which instances may hand a value to which, and the actions that may read an older one."""
-    reads = sure_writes = writes = times = isl.UnionMap("{}")
-    for action in users.values():
-        times = times.union(isl.UnionMap.from_map(action.times))
-        copy = tuple(map(Index.of, action.at.keys[:declared]))
-        for access in action.accesses:
-            if access.variable != variable:
-                continue
-            cell = (*copy, *access.subscripts)
-            touched = isl.UnionMap.from_map(action.mapped_to("cell", cell, access.situation))
-            if not access.writes:
-                reads = reads.union(touched)
-            elif access.situation.certain and None not in cell:
-                sure_writes = sure_writes.union(touched)
-            else:
-                writes = writes.union(touched)
-    question = isl.UnionAccessInfo.from_sink(reads).set_schedule_map(times)
-    answer = question.set_must_source(sure_writes).set_may_source(writes).compute_flow()
-    flows = [
-        (
-            _number(flow, isl.dim_type.in_),
-            _number(flow, isl.dim_type.out),
-            flow,
-        )
-        for flow in sets.maps_of(answer.get_may_dependence())
-    ]
-    outside = sets.maps_of(answer.get_may_no_source())
-    return flows, {_number(read, isl.dim_type.in_) for read in outside}
-
-
-def _number(instances: isl.Map, side: isl.dim_type) -> int:
-    return int(str(instances.get_tuple_name(side)).removeprefix("S"))
-
-
 def _shared_depth(actions: Sequence[Action]) -> int:
     depth = min(action.depth for action in actions)
     while len({action.at.time[: 2 * depth] for action in actions}) > 1:
         depth -= 1
     return depth
-
-
-def _same_iteration(source: Action, target: Action, depth: int, instances: isl.Map) -> bool:
-    later = tuple(f"{key}_later" for key in target.at.keys)
-    equal = tuple(
-        Zero(Index.of(source.at.keys[level]) - Index.of(later[level])) for level in range(depth)
-    )
-    same = sets.relation((source.name, source.at.keys), (target.name, later), equal)
-    return instances.is_subset(same)
