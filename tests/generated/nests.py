@@ -283,7 +283,7 @@ class Drawing:
         last = space[-1]
         work = Assign("u", "=", f"sin({source}) * sqrt(abs({other}))")
         store = Assign(target, "=", "0.5 * u")
-        shape = self.pick("sum", "scatter", "branch", "temporary", "scratch", "filter")
+        shape = self.pick("sum", "scatter", "branch", "temporary", "scratch", "filter", "cells")
         if shape == "temporary":
             fill = self.loop(last, [Assign(f"row{{{last}}}", "=", f"0.5 * {source}")])
             use = [Assign(target, "+", f"row{{{last}}} * {other}")]
@@ -297,10 +297,15 @@ class Drawing:
             rows = [Assign("u", "=", "0"), self.loop(last, step)]
             return [self.nest(space[:1], rows)] if space[1:] else rows[1:]
         one, two = f"row{{{self.base}}}", f"row{{{self.base + 1}}}"
+        mixed = f"{source} * {self.pick('z{k}', other, self.any_element(space, 'ax'))}"
         body = {
             "sum": [work, store, Assign("s", self.pick("+", "+", "max"), "u")],
             "scatter": [work, Assign(f"w{{at[{last}]}}", "+", "u")],
             "branch": [work, If("u > 0", [Assign("s", "+", "u")], self.pick(None, [store]))],
+            "cells": [
+                Loop("k", str(self.base), str(self.base + 2), 1, [Assign("row{k}", "=", mixed)]),
+                Assign(target, "=", f"{one} - {two}"),
+            ],
             "scratch": [
                 Assign(one, "=", source),
                 Assign(two, "=", other),

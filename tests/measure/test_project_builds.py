@@ -251,6 +251,11 @@ def test_commands_that_do_not_fit(tmp_path, build, run, error, message):
             "make",
             "OPT (make.inc:2),",
         ),
+        (
+            {"Makefile": "OPT = -O1\nFCOMP = $(CC) $(OPT)\napp:\n\t$(FCOMP) */v.c *.c -o app\n"},
+            "make",
+            "OPT (Makefile:1),",
+        ),
         ({"Makefile": MAKEFILE}, "make CFLAGS=-O1 LDFLAGS=", "CFLAGS in the build command"),
         ({"b.sh": "#!/bin/sh\ngcc main.c lib/v.c -o app\n"}, "./b.sh", "the command at b.sh:2,"),
     ],

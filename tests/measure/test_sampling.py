@@ -1,5 +1,6 @@
 """Each scene of one program spends nearly all of its time in a known place."""
 
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -216,6 +217,31 @@ def test_recursion_that_needs_its_tail_calls_is_sampled_with_them(tmp_path):
         profile = sample(program, program.build())
     down = outline(text)["down"]
     assert attribute(profile, [down]).function_share(down) > 0.75
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="optional: its assembly is for x86")
+def test_wrong_unwinding_tables_cost_only_their_own_samples(tmp_path):
+    text = r"""#include <math.h>
+void misleading(long);
+__asm__(".text; misleading: .cfi_startproc; .cfi_def_cfa %rax, 8; xor %eax, %eax;"
+        "1: dec %rdi; jnz 1b; ret; .cfi_endproc");
+volatile double x = 1.1;
+__attribute__((noinline))
+void powers(void) {
+  for (int i = 0; i < 10000000; i++) {
+    x = pow(x, 0.5) + 1;
+  }
+}
+int main(void) {
+  misleading(50000000);
+  powers();
+}
+"""
+    (tmp_path / "scenes.c").write_text(text)
+    with Program(Target(tmp_path, (Path("scenes.c"),), ("-O2",)), find_c_compiler()) as program:
+        profile = sample(program, program.build())
+    powers = outline(text)["powers"]
+    assert attribute(profile, [powers]).function_share(powers) > 0.6
 
 
 def test_shares_of_a_known_profile(tmp_path):

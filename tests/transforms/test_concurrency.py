@@ -101,3 +101,29 @@ def test_splitting_at_a_pivot_frees_both_sides(tmp_path):
     assert "#pragma omp simd for (int j = 0; j < k; j++)" in new_code(candidate.replacement)
     assert "a[0][k] = 0.5 * a[0][k] + b[k][k] * a[0][k];" in new_code(candidate.replacement)
     assert subject.agrees(candidate.replacement)
+
+
+CELLS = """
+    enum { VARIABLES = 3 };
+    double state[VARIABLES];
+    int v;
+    for (int i = 0; i < n; i++)
+        for (int j = 1; j < m; j++) {
+            for (v = 0; v < LENGTH; v++)
+                state[v] = b[i + v][j] - SOURCE[i][j - 1];
+            a[i][j] = state[0] * state[1] + state[2];
+        }"""
+
+
+@pytest.mark.parametrize(
+    ("length", "source", "is_vectorised"),
+    [("VARIABLES", "c", True), ("VARIABLES", "a", False), ("3 + m / 100", "c", False)],
+)
+def test_vectors_go_around_short_loops_of_fixed_length(tmp_path, length, source, is_vectorised):
+    subject = kernel(tmp_path, CELLS.replace("LENGTH", length).replace("SOURCE", source))
+    made = subject.following(Recipe("keep", outer_vectors=True, threads=True))
+    assert len(made) == is_vectorised
+    for candidate in made:
+        assert "omp simd private(state, v) for (int j" in new_code(candidate.replacement)
+        assert "VARIABLES == 3" in candidate.replacement.text
+        assert subject.agrees(candidate.replacement)

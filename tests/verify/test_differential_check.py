@@ -71,6 +71,7 @@ def test_a_tolerance_admits_rounding_and_reports_it(verdict_on):
     verdict = verdict_on(f"{SITE.text} a[1] = nextafter(2, 3); f[0] = nextafterf(1, 2);", 1e-9)
     assert verdict.passed
     assert (verdict.max_ulps, verdict.max_relative_error) == (1, 2**-23)
+    assert verdict.max_relative_difference == 2**-23
     assert verdict.tolerance == pytest.approx(8.4e-5, rel=0.01)
     assert verdict.calls_compared == 2049
 

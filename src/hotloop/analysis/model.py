@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import islpy as isl
 
-from hotloop.analysis.actions import Action, Parts, cut
+from hotloop.analysis.accesses import Effects, Situation
+from hotloop.analysis.actions import Action, Parts, Position, cut
 from hotloop.analysis.aliasing import Overlaps, overlaps, suspects
 from hotloop.analysis.clamping import clamped
 from hotloop.analysis.dependences import Dependence, find_dependences
@@ -94,7 +95,7 @@ def with_nest(model: Model, nest: Nest) -> Model | Refusal:
     parts = cut(nest)
     if isinstance(parts, Refusal):
         return parts
-    private = with_private_variables(parts.actions, parts.declared_depth, nest.variables)
+    private, _ = with_private_variables(parts.actions, parts.declared_depth, nest.variables)
     actions, order = with_last_values(private, parts.order)
     touched = {one.variable: one for one in (*footprints(actions), *model.footprints)}
     return replace(
@@ -111,7 +112,8 @@ def _build(nest: Nest, is_vouched_for: bool) -> Model | Refusal:
     parts = cut(nest)
     if isinstance(parts, Refusal):
         return parts
-    private = with_private_variables(parts.actions, parts.declared_depth, nest.variables)
+    private, assumed = with_private_variables(parts.actions, parts.declared_depth, nest.variables)
+    parts.effects.append((Position(), Effects(facts=[(Situation(), one) for one in assumed])))
     actions, order = with_last_values(private, parts.order)
     touched = footprints(actions)
     counters = {header.counting.counter for header in parts.headers}

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 import islpy as isl
 
@@ -106,6 +108,9 @@ class Preconditions:
         if not sets.overlap(wanted, self.as_built()):
             self._refuse(reason)
             return
+        # Cases that only other values of the constants would meet are not worth their length.
+        cases = map(isl.Set.from_basic_set, wanted.coalesce().get_basic_sets())
+        wanted = reduce(or_, (case for case in cases if sets.overlap(case, self.as_built())))
         for test in sets.conditions_of(wanted, self.context & self._ranges):
             for key in sorted(condition_keys(test)):
                 self._require_symbol(self._nest.variables[key])

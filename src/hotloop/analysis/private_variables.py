@@ -6,7 +6,7 @@ the nest, and none from one iteration of a loop to another, is private to that i
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from hotloop.analysis import sets
@@ -14,6 +14,7 @@ from hotloop.analysis.accesses import Private
 from hotloop.analysis.actions import Action
 from hotloop.analysis.flows import value_flows
 from hotloop.analysis.last_values import outlives
+from hotloop.ir.index import Condition, Index, Zero, condition_keys
 from hotloop.ir.variables import Step, Variable
 
 MOST_ELEMENTS, _MOST_IN_A_ROW = 256, 4096
@@ -22,27 +23,47 @@ MOST_ELEMENTS, _MOST_IN_A_ROW = 256, 4096
 
 def with_private_variables(
     actions: Sequence[Action], declared_depth: Mapping[str, int], variables: Mapping[str, Variable]
-) -> list[Action]:
+) -> tuple[list[Action], list[Condition]]:
+    """Also the values of constants on which that rests, for the guard to test."""
     users: dict[Variable, dict[int, Action]] = defaultdict(dict)
     for action in actions:
         for access in action.accesses:
             users[access.variable][action.number] = action
-    copies = {
-        (number, variable): private
-        for variable, using in users.items()
-        if variable.key in declared_depth or _may_be_copied(variable, using, variables)
-        for private in _lives(variable, using, declared_depth.get(variable.key))
-        for number in private.actions
-    }
-    return [
-        replace(
-            action,
-            accesses=tuple(
-                replace(access, private=copies.get((action.number, access.variable)))
-                for access in action.accesses
-            ),
+    lives: list[Private] = []
+    assumed: list[Condition] = []
+    for variable, using in users.items():
+        declared = declared_depth.get(variable.key)
+        if declared is None and not _may_be_copied(variable, using, variables):
+            continue
+        found = _lives(variable, using, declared, ())
+        if not found and (values := _small_constants(variable, using.values(), variables)):
+            found = _lives(variable, using, declared, values)
+            assumed += values if found else ()
+        lives += found
+    copies = {(number, life.variable): life for life in lives for number in life.actions}
+
+    def with_copies(action: Action) -> Action:
+        uses = (
+            replace(a, private=copies.get((action.number, a.variable))) for a in action.accesses
         )
-        for action in actions
+        return replace(action, accesses=tuple(uses))
+
+    return list(map(with_copies, actions)), assumed
+
+
+def _small_constants(
+    variable: Variable, users: Iterable[Action], variables: Mapping[str, Variable]
+) -> list[Condition]:
+    """Only `NVARS == 4` and `RHO == 0` show that a loop up to `NVARS` has filled `q[RHO]`."""
+    keys: set[str] = set()
+    for action in users:
+        uses = (access for access in action.accesses if access.variable == variable)
+        own = {key for use in uses for index in use.subscripts if index for key in index.keys}
+        keys.update(own, *(one for one in map(condition_keys, action.at.domain) if one & own))
+    return [
+        Zero(Index.of(key) - value)
+        for key in sorted(keys & variables.keys())
+        if (value := variables[key].value) is not None and abs(value) <= MOST_ELEMENTS
     ]
 
 
@@ -82,7 +103,9 @@ def _is_row_buffer(variable: Variable, users: Sequence[Action]) -> bool:
     return any(index and row in index.keys for one in written for index in one.subscripts)
 
 
-def _lives(variable: Variable, users: dict[int, Action], declared: int | None) -> list[Private]:
+def _lives(
+    variable: Variable, users: dict[int, Action], declared: int | None, assumed: Sequence[Condition]
+) -> list[Private]:
     if declared is None and not any(
         a.writes and a.variable == variable for one in users.values() for a in one.accesses
     ):
@@ -90,7 +113,9 @@ def _lives(variable: Variable, users: dict[int, Action], declared: int | None) -
     if variable.axes and declared is not None:
         keys = next(iter(users.values())).at.keys[:declared]
         return [Private(variable, frozenset(users), keys)]
-    flows, reading_outside = value_flows(variable, [*users.values()], sets.holds(), declared or 0)
+    flows, reading_outside = value_flows(
+        variable, [*users.values()], sets.holds(*assumed), declared or 0
+    )
     if variable.axes and reading_outside:
         return []  # It may read what any other life left behind when the nest last ran.
     groups = {number: frozenset([number]) for number in users}

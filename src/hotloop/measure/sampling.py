@@ -102,8 +102,8 @@ def sample(
     except RunError as error:
         if error.crash not in (signal.SIGSEGV, signal.SIGBUS):
             raise
-    # The crash may be ours: assembly can mislead the unwinder, and deep recursion may need its
-    # tail calls. One that comes back without either is the program's own.
+    # The crash may be ours: deep recursion may need its tail calls, and the unwinder more stack.
+    # One that comes back without either is the program's own.
     cautious = {**environment, "HOTLOOP_SAMPLER_LEAF_ONLY": "1"}
     sampled = build_following_threads(program, executable, "sampler", (), ())
     return _profile(program, sampled, cautious, list(events), settles_clock)

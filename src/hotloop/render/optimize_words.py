@@ -150,4 +150,6 @@ def _check(check: CheckReport, is_python: bool) -> list[str]:
     if check.max_ulps == 0:
         return [f"{verdict}.", "No difference under your own flags."]
     ulps = UNKNOWN if check.max_ulps is None else f"{check.max_ulps:.4g} ulp"
+    if check.max_relative_difference:
+        ulps += f", and {check.max_relative_difference:.2g} of the largest value in an array"
     return [f"{verdict}.", f"Largest difference under your own flags: {ulps}."]

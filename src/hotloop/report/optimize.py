@@ -62,6 +62,8 @@ class CheckReport(Figures):
     """How often the changed loops ran, compared or not."""
     max_ulps: Measured = None
     """Under the user's own flags, where the compiler may contract differently."""
+    max_relative_difference: Measured = None
+    """Likewise, relative to the largest value in its array."""
     max_relative_error: Measured = None
 
 

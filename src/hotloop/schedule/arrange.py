@@ -20,7 +20,7 @@ from hotloop.ir.schedule import (
 )
 from hotloop.ir.source import Refusal
 from hotloop.schedule import kernels
-from hotloop.schedule.concurrency import with_threads, with_vectors
+from hotloop.schedule.concurrency import with_outer_vectors, with_threads, with_vectors
 from hotloop.schedule.layouts import with_tiles_packed
 from hotloop.schedule.notes import Notes, Rewrite
 from hotloop.schedule.recipe import Recipe
@@ -115,6 +115,10 @@ def arrange(model: Model, recipe: Recipe, notes: Notes) -> tuple[Model, tuple[It
         model, order = tabulated
         scope = Scope.of(model)
         notes.did(Rewrite.HOIST, "worked out what the blocks of a row share once for each tile")
+    if recipe.outer_vectors:
+        order = with_outer_vectors(scope, order, notes)
+        if not notes.has(Rewrite.VECTORIZE):
+            return None
     if recipe.vector:
         order = with_vectors(scope, order, recipe.reassociate, notes)
     if recipe.shape in ("keep", "reorder") and not recipe.tail:

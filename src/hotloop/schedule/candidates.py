@@ -53,6 +53,7 @@ class Candidate:
         sizes += self.recipe.tail or ()
         sizes += ("packed",) * self.recipe.pack + ("single loads",) * self.recipe.loads_singly
         sizes += ("own work arrays",) * self.recipe.privatize
+        sizes += ("outer vectors",) * self.recipe.outer_vectors
         return headline(self.steps) + (f" ({', '.join(map(str, sizes))})" if sizes else "")
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hotloop.analysis.extents import holds_only_short_loops
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.strides import Stride, deepest, hot_accesses, loop_name, stride
 from hotloop.ir.schedule import (
@@ -100,7 +101,7 @@ def with_vectors(
 ) -> tuple[Item, ...]:
     result: list[Item] = []
     for item in items:
-        if isinstance(item, Leaf):
+        if isinstance(item, Leaf) or item.vector:
             result.append(item)
             continue
         block = unrolled_block(item)
@@ -118,6 +119,24 @@ def with_vectors(
             notes.did(Rewrite.VECTORIZE, f"vectorised {loop_name(scope.model, item)}")
             _note_reductions(scope, vector, notes)
         result.append(vector or item)
+    return tuple(result)
+
+
+def with_outer_vectors(scope: Scope, items: tuple[Item, ...], notes: Notes) -> tuple[Item, ...]:
+    """Across the cells of a grid, say, and not across the few variables of each."""
+    result: list[Item] = []
+    for item in items:
+        if isinstance(item, Leaf) or is_innermost(item):
+            result.append(item)
+        elif not holds_only_short_loops(scope.model, item):
+            inner = with_outer_vectors(scope.inside(item), item.body, notes)
+            result.append(replace(item, body=inner))
+        elif vector := notes.unless_refused(vectorize(scope, item)):
+            name = loop_name(scope.model, item)
+            notes.did(Rewrite.VECTORIZE, f"vectorised {name}, around its short loops")
+            result.append(vector)
+        else:
+            result.append(item)
     return tuple(result)
 
 

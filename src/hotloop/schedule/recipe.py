@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from hotloop.analysis.dependences import Dependence
+from hotloop.analysis.extents import holds_only_short_loops
 from hotloop.analysis.limits import within_limit
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
 from hotloop.analysis.strides import is_streaming
 from hotloop.analysis.work_arrays import work_arrays
-from hotloop.ir.schedule import Item, Sweep
+from hotloop.ir.schedule import Item, Sweep, walk_items
 from hotloop.machine.host import Host
 
 Shape = Literal["keep", "reorder", "strip", "tile", "jam", "block"]
@@ -61,6 +62,8 @@ class Recipe:
     pack: bool = False
     """Whether tiles of the arrays that are walked across their rows get local copies."""
     vector: bool = True
+    outer_vectors: bool = False
+    """Whether they go around short inner loops of fixed length."""
     threads: bool = False
     reassociate: bool = False
 
@@ -82,6 +85,9 @@ def _first_recipes(model: Model, host: Host, threads: bool, reassociate: bool) -
     depth = max(action.depth for action in model.actions)
     recipes = [Recipe("keep", split=True), Recipe("reorder", hoist=True)]
     recipes += [Recipe("reorder", straight=_STRAIGHT_STRIP)]
+    sweeps = (item for item in walk_items(model.order) if isinstance(item, Sweep))
+    if any(holds_only_short_loops(model, sweep) for sweep in sweeps):
+        recipes += [Recipe("keep", outer_vectors=True)]
     if is_streaming(model):
         recipes += [Recipe("keep"), Recipe("keep", vector=False)]
     if any(map(holds_up_a_nest, model.dependences)):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hotloop.analysis.extents import holds_only_short_loops
 from hotloop.analysis.scope import Scope
 from hotloop.ir.nest import Jump, Loop, walk_nodes
 from hotloop.ir.schedule import Sweep, actions_in, is_innermost, unrolled_block, walk_items
@@ -24,7 +25,7 @@ def vectorize(scope: Scope, sweep: Sweep, reassociate: bool = False) -> Sweep | 
     nodes = walk_nodes(scope.model.actions[number].node for number in actions_in([sweep]))
     is_lanes = any(loop.unrolled_from for loop in scope.outer)
     is_plain = is_innermost(sweep) and (is_lanes or not sweep.unrolled_from)
-    is_flat = is_plain or unrolled_block(sweep)
+    is_flat = is_plain or unrolled_block(sweep) or holds_only_short_loops(scope.model, sweep)
     if not is_flat or any(isinstance(node, Loop | Jump) for node in nodes):
         return Refusal("only an innermost loop is vectorised", scope.line(sweep))
     return _unless_broken(scope, replace(sweep, vector=True), reassociate, "vectors")

@@ -46,6 +46,8 @@ class Verdict:
     """In the check build."""
     tolerance: float | None
     """The widest one applied: 1e-9 for doubles, say, becomes 8e-5 for floats."""
+    max_relative_difference: float | None = None
+    """Goes with `max_ulps`, which is huge wherever a value cancels to nearly zero."""
 
 
 def check(
@@ -84,8 +86,8 @@ def check(
     if any(result.is_fatal for result in results.values()):
         results = {site: each for site, each in results.items() if each.agreement != NOT_RUN}
     passed = not any(result.agreement.problem for result in results.values())
-    ulps = _ulps(program, survey, chosen, flags, threads, timeout_s) if passed else None
-    return _verdict(results, ulps, tolerance)
+    gaps = _gaps(program, survey, chosen, flags, threads, timeout_s) if passed else None
+    return _verdict(results, gaps, tolerance)
 
 
 def _on_threads(
@@ -113,8 +115,9 @@ def _on_threads(
 
 
 def _verdict(
-    results: Mapping[Site, Result], ulps: float | None, tolerance: float | None
+    results: Mapping[Site, Result], gaps: tuple[float, float] | None, tolerance: float | None
 ) -> Verdict:
+    ulps, relative = gaps or (None, None)
     agreements = {site: result.agreement for site, result in results.items()}
     first_ns = min((each.at_ns for each in agreements.values() if each.problem), default=0)
     mismatches = tuple(
@@ -131,6 +134,7 @@ def _verdict(
         max_ulps=ulps,
         max_relative_error=max((each.relative_error for each in agreements.values()), default=0),
         tolerance=None if tolerance is None else _widest(list(results), tolerance),
+        max_relative_difference=relative,
     )
 
 
@@ -139,15 +143,16 @@ def _widest(sites: Sequence[Site], tolerance: float) -> float:
     return max((tolerance_for(scalar, tolerance) for scalar in floats), default=tolerance)
 
 
-def _ulps(
+def _gaps(
     program: Program,
     survey: Survey,
     chosen: Mapping[Site, Variant],
     flags: Sequence[str],
     threads: int,
     timeout_s: float,
-) -> float | None:
-    """The greatest difference from the survey's values, with both under the user's own flags."""
+) -> tuple[float, float] | None:
+    """The greatest difference from the survey's values, with both under the user's own flags: in
+    ulps, and relative to the largest value of its array."""
     sites = list(chosen)
     if not any(is_float(output.type) for site in sites for output in site.outputs):
         return None
@@ -168,8 +173,10 @@ def _ulps(
                 return None
         found = read_records(files, sites, (rank for rank, _ in needed.values()))
         gaps = [
-            gap.ulps if gap else 0.0
+            (gap.ulps, gap.relative) if gap else (0.0, 0.0)
             for site, (rank, _) in needed.items()
             for gap in distances(site, survey.records[site], found[rank][site])
         ]
-    return max(gaps) if gaps and math.isfinite(max(gaps)) else None
+    if not gaps or not all(math.isfinite(ulps) for ulps, _ in gaps):
+        return None
+    return max(ulps for ulps, _ in gaps), max(relative for _, relative in gaps)

@@ -109,14 +109,20 @@ def _places(lines: Sequence[_Line], plan: Plan, build: str, is_make: bool) -> It
         best = max(assigned[name], key=lambda line: _agreement(line.text, used))
         return f"{name} ({best.place})"
 
+    def expanded(command: _Line) -> str:
+        """With what stands in a variable such as `FCOMPILE = $(FC) -c $(FFLAGS)`."""
+        compilers = filter(_COMPILER_VARIABLE.fullmatch, _REFERENCE.findall(command.text))
+        held = (line.text for name in compilers for line in assigned.get(name, ()))
+        return " ".join([command.text, *held])
+
     for command in commands:
-        names = list(filter(_FLAG_VARIABLE.fullmatch, _REFERENCE.findall(command.text)))
+        names = list(filter(_FLAG_VARIABLE.fullmatch, _REFERENCE.findall(expanded(command))))
         names.sort(key=lambda name: (name not in assigned, name == "CPPFLAGS"))
         is_known = names and (is_make or names[0] in assigned)
         yield where(names[0]) if is_known else f"the command at {command.place}"
     if is_make and lines:
         # make's built-in rules compile what no recipe does.
-        texts = " ".join(command.text for command in commands)
+        texts = " ".join(map(expanded, commands))
         has_rule = re.search(r"\s-c\b|COMPILE\.", texts)
         apart = (unit for unit in plan.units if unit.is_separate or not commands)
         for name in sorted({_BUILT_IN[unit.compiler.language] for unit in apart}):

@@ -9,6 +9,7 @@
 #include "events.h"
 #include "launch.h"
 #include "rank_file.h"
+#include "unwinding.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +20,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-#include <unwind.h>
 
 #ifndef sigev_notify_thread_id
 #define sigev_notify_thread_id _sigev_un._tid
@@ -234,7 +234,7 @@ static u64 take_growth(void) {
 static int unwind(struct walk *walk) {
     struct entry *stack = &walk->stack;
     stack->hash = stack->on_worker = self.on_worker;
-    _Unwind_Backtrace(visit_frame, walk);
+    backtrace_safely(visit_frame, walk);
     add_to_hash(stack, 4 * stack->mpi_function + 2 * stack->in_library + stack->in_allocator);
     return !self.on_worker || stack->depth > 0;
 }
@@ -349,6 +349,7 @@ static void restart_in_child(void) {
     if (self.active && self.event >= 0) close(self.event);
     if (self.active) close_counters(self.counters);
     self.active = 0;
+    forget_other_unwinders();
     start_clocks();
 }
 

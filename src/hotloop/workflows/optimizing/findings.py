@@ -1,5 +1,6 @@
 """What a run has found so far, and the report that it makes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -101,6 +102,7 @@ def _speedup(gain: Gain) -> Speedup:
 
 
 def _check(verdict: Verdict) -> CheckReport:
+    share = verdict.max_relative_difference
     return CheckReport(
         kind="bit_for_bit" if verdict.tolerance is None else "tolerance",
         tolerance=verdict.tolerance,
@@ -108,5 +110,6 @@ def _check(verdict: Verdict) -> CheckReport:
         calls_compared=verdict.calls_compared,
         calls=verdict.calls,
         max_ulps=verdict.max_ulps,
+        max_relative_difference=share if share is not None and math.isfinite(share) else None,
         max_relative_error=verdict.max_relative_error,
     )
