@@ -319,6 +319,7 @@ class Drawing:
         i, j, k = self.counters("ijk")
         k = replace(k, size=j.size) if self.maybe(0.8) else k
         work, first = self.pick("x", "x", "row"), str(self.base)
+        self.oddness *= work != "row"  # It starts undefined, so all of it must be filled.
         cell, source = self.element(work, j), self.either_way("b", i, j)
         store = self.loop(j, [Assign(self.either_way("a", i, j), self.pick(*"=+"), cell)], i)
         fill = self.under_test(Assign(cell, "=", f"0.5 * {source}"), [i, j])
