@@ -14,7 +14,7 @@ from hotloop.ir.expressions import Call
 from hotloop.ir.index import Choice
 from hotloop.ir.nest import Nest
 from hotloop.toolchain.compilation import Compilation
-from hotloop.toolchain.compiler import find_compiler
+from hotloop.toolchain.compiler import find_c_compiler, find_compiler
 
 _SOURCES = (".f", ".f90")
 
@@ -43,6 +43,8 @@ def reader_of(
         for name in sources
         if name not in unlisted
     ]
+    in_c = (Path(name) for name in files if name.endswith(".c"))
+    compilations += (Compilation(one, folder, Language.C, find_c_compiler(), ()) for one in in_c)
     return FortranReader(folder, compilations, is_whole)
 
 

@@ -205,11 +205,24 @@ def test_a_library_may_be_called_with_anything(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("c_code", "storage"), [("void t_();", Storage.RESTRICT), ("void s_();", Storage.PARAMETER)]
+    ("c_code", "is_in_module", "is_called"),
+    [
+        ("void t_(); /* s_ */", False, False),
+        ("void s_();", False, True),
+        ("#define F(a, b) a##b\nvoid F(s, _)();", False, True),
+        ("#error unreadable", False, True),
+        ("void s_();", True, False),
+        ("void __kernels_MOD_s();", True, True),
+        ('void other() __asm__("kernels_mp_s_");', True, True),
+    ],
 )
-def test_c_may_call_an_external_procedure(tmp_path, c_code, storage):
+def test_c_may_call_the_procedures_that_it_names(tmp_path, c_code, is_in_module, is_called):
     main = "real(8) :: a(2,2), b(2,2), x(2), y(2)\ncall s(2, a, b, x, y)\nend"
-    files = {"a.f90": routine("x = y"), "main.f90": main, "glue.c": c_code}
+    code = routine("x = y")
+    if is_in_module:
+        code, main = f"module kernels\ncontains\n{code}\nend module", f"use kernels\n{main}"
+    files = {"a.f90": code, "main.f90": main, "glue.c": c_code}
+    storage = Storage.PARAMETER if is_called else Storage.RESTRICT
     assert view(reader_of(tmp_path, files), "s")["x"].storage is storage
 
 

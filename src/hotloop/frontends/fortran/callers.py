@@ -1,23 +1,18 @@
 """Finds every call of a procedure, or that the program's text does not show them all."""
 
-import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
-from pathlib import Path
 
 from hotloop.frontends.fortran.constructs import Head
 from hotloop.frontends.fortran.files import FortranFile
+from hotloop.frontends.fortran.foreign_names import foreign_names, may_name
 from hotloop.frontends.fortran.lexer import words_in
 from hotloop.frontends.fortran.paths import Meanings
 from hotloop.frontends.fortran.procedures import called_name, calls_in, candidates, paired
 from hotloop.frontends.fortran.scopes import Entity
 from hotloop.frontends.fortran.terms import Term, UnreadableError
 from hotloop.frontends.fortran.units import Specification, Unit
-
-_C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu")
-_MOST_FILES = 20_000
 
 Arguments = dict[Entity, Term]
 
@@ -50,24 +45,18 @@ class Callers:
             return True
         if unit.has_entry:
             return True
-        if unit.host:
+        if unit.host and not unit.host.is_module:
             return False
-        namesakes = [one for one in self._program.units_named(unit.name) if not one.host]
-        return namesakes != [unit] or self._c_words is None or unit.name in self._c_words
+        if not unit.host and [u for u in self._program.units_named(unit.name) if not u.host] != [
+            unit
+        ]:
+            return True
+        names = self._foreign_names
+        return names is None or may_name(names, unit.name, unit.host.name if unit.host else None)
 
     @cached_property
-    def _c_words(self) -> frozenset[str] | None:
-        """C may call an external procedure, under its name with underscores."""
-        walked = os.walk(self._program.root)
-        paths = (Path(folder, name) for folder, _, names in walked for name in names)
-        listed = list(islice(paths, _MOST_FILES))
-        words: set[str] = set()
-        try:
-            for path in (one for one in listed if one.suffix.lower() in _C_SUFFIXES):
-                words |= set(re.findall(r"\w+", path.read_text("latin-1").lower()))
-        except OSError:
-            return None
-        return frozenset(word.rstrip("_") for word in words) if len(listed) < _MOST_FILES else None
+    def _foreign_names(self) -> frozenset[str] | None:
+        return foreign_names(self._program.root, self._program.foreign)
 
     def _calls_from(self, file: FortranFile, callee: Unit) -> Iterator[Arguments]:
         name = callee.name

@@ -17,6 +17,7 @@ from hotloop.frontends.fortran.options import options_of
 from hotloop.frontends.fortran.scopes import TYPE_MARK, Entity, Scope
 from hotloop.frontends.fortran.terms import MACRO, Term
 from hotloop.frontends.fortran.units import Unit
+from hotloop.ir.dialect import Language
 from hotloop.ir.source import Refusal, SourceFile
 from hotloop.toolchain.compilation import Compilation
 
@@ -29,9 +30,10 @@ _MEANINGFUL_FLAGS = ("-D", "-U", "-fdefault", "-freal", "-finteger", "-ffixed", 
 class Program:
     def __init__(self, root: Path, compilations: Sequence[Compilation], is_whole: bool) -> None:
         self.root, self.is_whole = root, is_whole
+        self.foreign = [one for one in compilations if one.language is not Language.FORTRAN]
         self.notes: list[str] = []
         self._compilations: dict[Path, list[Compilation]] = defaultdict(list)
-        for compilation in compilations:
+        for compilation in (one for one in compilations if one.language is Language.FORTRAN):
             self._compilations[self._absolute(compilation.source)].append(compilation)
         self._files: dict[Path, FortranFile | None] = {}
         self._file_of: dict[Unit, FortranFile] = {}

@@ -28,7 +28,7 @@ _OPENMP = re.compile(rb"^(?:[ \t]*!|[c*])\$(?:omp|[ \t\d&])|\b_openmp\b", re.MUL
 
 
 class FortranReader:
-    """With `is_whole`, only these compilations and the C and C++ under the root call into them."""
+    """With `is_whole`, only these compilations, of which some may be C or C++, call into it."""
 
     def __init__(
         self, root: Path, compilations: Sequence[Compilation], is_whole: bool = True

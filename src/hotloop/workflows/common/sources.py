@@ -26,17 +26,19 @@ class Sources:
         self._program = program
         fortran = [one for one in program.compilations if one.language is Language.FORTRAN]
         others = [one for one in program.compilations if one not in fortran]
-        # Each language may call the other, out of its reader's sight.
-        is_whole = program.is_whole and not (fortran and others)
         self._readers: dict[bool, Reader] = {}
         if others:  # Each front end takes a quarter of a second to import.
             from hotloop.frontends.c import CReader
 
+            # Fortran may call it, out of its sight.
+            is_whole = program.is_whole and not fortran
             self._readers[False] = CReader(program.root, others, is_whole=is_whole)
         if fortran:
             from hotloop.frontends.fortran import FortranReader
 
-            self._readers[True] = FortranReader(program.root, fortran, is_whole=is_whole)
+            self._readers[True] = FortranReader(
+                program.root, program.compilations, program.is_whole
+            )
 
     @property
     def notes(self) -> list[str]:

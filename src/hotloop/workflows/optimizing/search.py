@@ -19,6 +19,7 @@ from hotloop.measure.trials import run_trials
 from hotloop.render.wording import counted
 from hotloop.schedule.candidates import Candidate, Proposer, best
 from hotloop.schedule.copying import copying_recipes
+from hotloop.schedule.notes import Rewrite
 from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
 from hotloop.schedule.sizes import Sizes
 from hotloop.workflows.common.containment import contained
@@ -35,6 +36,7 @@ _RETIMED_BELOW_S = 0.5
 _FEW = 4
 _CLOSE = 1.3
 _WORTH_ADVICE = 0.1
+_REORDERING = (Rewrite.INTERCHANGE, Rewrite.TILE, Rewrite.FUSE, Rewrite.HOIST)
 _SMALL_LOCALS = 32 << 10
 
 
@@ -208,8 +210,13 @@ class Rounds:
 def _suits(spot: Spot, candidate: Candidate) -> bool:
     if spot.forbids_large_locals and local_bytes(candidate.model, candidate.code) > _SMALL_LOCALS:
         return False
+    if THREADS in candidate.replacement.flags:
+        return True
     # A loop that the user gave threads keeps them, whatever is faster on this machine.
-    return THREADS in candidate.replacement.flags or not spot.model.nest.is_threaded
+    if spot.model.nest.is_threaded:
+        return False
+    # Unless the calls run in another order, any gain would be luck.
+    return not spot.only_calls or any(step.id in _REORDERING for step in candidate.steps)
 
 
 def _within(candidates: Iterator[Candidate], seconds: float) -> list[Candidate]:

@@ -27,6 +27,7 @@ MOST_SPOTS = 96
 _LEAST_OPERATIONS = 2000
 """In a nest of fixed size. The probes would cost more than a smaller one does."""
 _FEW_SWEEPS = 4
+_OWN_WORK = 0.02
 _MOST_PAIRS = 12
 """Of arrays in a guard, before the callers are searched for a proof instead."""
 
@@ -41,6 +42,8 @@ class Spot:
     callees: frozenset[FunctionOutline] = frozenset()
     """All that it reaches."""
     forbids_large_locals: bool = False
+    only_calls: bool = False
+    """Whether nearly all of its time is spent in the loops of its callees."""
 
     def encloses(self, other: "Spot") -> bool:
         return self.site.encloses(other.site) or other.owners[0].function in self.callees
@@ -134,7 +137,9 @@ class SpotFinder:
         if isinstance(site, Refusal):
             return site
         is_tight = self._sources.forbids_large_locals(function)
-        return Spot(owners, model, site, self._callees(nest), is_tight)
+        own = sum(self._shares.own_share(function, loop) for loop in loops)
+        only_calls = own < _OWN_WORK * sum(self._total(owners[0], loop) for loop in loops)
+        return Spot(owners, model, site, self._callees(nest), is_tight, only_calls)
 
     def _callees(self, nest: Nest) -> frozenset[FunctionOutline]:
         expressions = (one for node in walk_nodes(nest.body) for one in own_expressions(node))

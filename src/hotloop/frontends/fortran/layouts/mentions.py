@@ -105,7 +105,7 @@ def _reach(program: Program, entity: Entity) -> Iterator[tuple[FortranFile, Unit
     if not home.unit.is_module:
         yield home.file, home.unit
         return
-    if not program.is_whole:
+    if not program.is_whole or program.foreign:
         raise hindered(home.unit.first, f"code whose source was not read may use `{entity.name}`")
     for file in program.files_with(entity.name):
         if file is None:
