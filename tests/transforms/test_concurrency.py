@@ -127,3 +127,18 @@ def test_vectors_go_around_short_loops_of_fixed_length(tmp_path, length, source,
         assert "omp simd private(state, v) for (int j" in new_code(candidate.replacement)
         assert "VARIABLES == 3" in candidate.replacement.text
         assert subject.agrees(candidate.replacement)
+
+
+def test_an_array_that_is_private_only_for_this_value_of_a_macro_stays_right_for_others(tmp_path):
+    body = """
+#define FILLED 4
+    double q[4] = {1, 1, 1, 1};
+    for (int i = 0; i < n; i++) {
+        for (int v = 0; v < FILLED; v++) q[v] = b[i][v];
+        a[i][0] = q[0] * q[3];
+    }"""
+    (candidate,) = kernel(tmp_path, body).following(Recipe("keep", threads=True, vector=False))
+    assert "private(q)" in candidate.replacement.text
+    changed = kernel(tmp_path, body.replace("FILLED 4", "FILLED 3"))
+    assert not changed.agrees(candidate.replacement)
+    assert "private" not in candidate.replacement.text.partition("the original loop")[2]

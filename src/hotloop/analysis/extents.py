@@ -12,7 +12,7 @@ from hotloop.analysis.model import Model
 from hotloop.ir.index import Condition, Index, NonNegative, Zero
 from hotloop.ir.schedule import Sweep, actions_in, walk_items
 
-_MOST_UNROLLED = 8
+_FEW_PASSES = 8
 
 
 def counter_range(
@@ -54,19 +54,23 @@ def with_test(model: Model, test: Condition) -> Model | None:
     return replace(model, guard=guard, context=model.context & sets.holds(test))
 
 
+def has_few_passes(model: Model, loop: Sweep) -> bool:
+    """A fixed number in this build, which a compiler would unroll whole."""
+    for number in actions_in([loop]):
+        keys = loop.values[number].keys
+        is_plain = len(keys) == 1 and not (loop.is_tiles or loop.most_trips)
+        ends = is_plain and counter_range([model.actions[number]], min(keys), model.context)
+        if not ends:
+            return False
+        count = as_built(model, ends[1] - ends[0] + 1)
+        if count.terms or count.constant >= _FEW_PASSES:
+            return False
+    return True
+
+
 def holds_only_short_loops(model: Model, sweep: Sweep) -> bool:
-    """Whether a compiler would unroll its inner loops whole, and so make it the innermost one."""
-
-    def is_short(loop: Sweep) -> bool:
-        for number in actions_in([loop]):
-            keys = loop.values[number].keys
-            is_plain = len(keys) == 1 and not (loop.is_tiles or loop.most_trips)
-            ends = is_plain and counter_range([model.actions[number]], min(keys), model.context)
-            if not ends or (width := as_built(model, ends[1] - ends[0])).terms:
-                return False
-            if width.constant >= _MOST_UNROLLED:
-                return False
-        return True
-
+    """Whether it is the innermost loop only once those in it are unrolled."""
     inner = [item for item in walk_items(sweep.body) if isinstance(item, Sweep)]
-    return bool(inner) and all(map(is_short, inner)) and not is_short(sweep)
+    if not inner or has_few_passes(model, sweep):
+        return False
+    return all(has_few_passes(model, loop) for loop in inner)

@@ -3,19 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hotloop.analysis.extents import counter_range
+from hotloop.analysis.extents import has_few_passes
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
 from hotloop.ir.code import Directive
 from hotloop.ir.expressions import Call, walk_expression
 from hotloop.ir.index import keys_in
 from hotloop.ir.nest import Loop, own_expressions, walk_nodes
-from hotloop.ir.schedule import Item, Leaf, Sweep, actions_in, perfect_chain, walk_items
+from hotloop.ir.schedule import Item, Leaf, Sweep, perfect_chain, walk_items
 from hotloop.ir.source import Refusal
 from hotloop.ir.variables import Role, Storage
 from hotloop.transforms.concurrent import parallelize
-
-_FEW_PASSES = 8
 
 
 def threaded_from(
@@ -27,7 +25,7 @@ def threaded_from(
         if isinstance(item, Leaf):
             result.append(item)
             continue
-        if len(scope.outer) >= level and not (scope.outer and _is_short(scope, item)):
+        if len(scope.outer) >= level and not (scope.outer and has_few_passes(scope.model, item)):
             shared = parallelize(scope, item, reassociate)
             if isinstance(shared, Sweep):
                 result.append(shared)
@@ -48,7 +46,9 @@ def in_lanes(scope: Scope, items: Sequence[Item], reassociate: bool) -> tuple[It
         body = in_lanes(scope.inside(item), item.body, reassociate)
         is_taken = any(one.vector or one.threaded for one in sweeps_in(body))
         vector = replace(item, vector=True)
-        is_free = not (is_taken or _is_short(scope, item) or scope.conflicts(vector, reassociate))
+        is_free = not (
+            is_taken or has_few_passes(scope.model, item) or scope.conflicts(vector, reassociate)
+        )
         result.append(vector if is_free else replace(item, body=body))
     return tuple(result)
 
@@ -62,15 +62,6 @@ def is_all_threaded(items: Sequence[Item]) -> bool:
     return all(
         isinstance(one, Sweep) and (one.threaded or is_all_threaded(one.body)) for one in items
     )
-
-
-def _is_short(scope: Scope, sweep: Sweep) -> bool:
-    model = scope.model
-    actions = [model.actions[number] for number in actions_in([sweep])]
-    ends = counter_range(actions, actions[0].at.keys[len(scope.outer)], model.context)
-    values = {key: one.value for key, one in model.nest.variables.items() if one.value is not None}
-    width = (ends[1] - ends[0]).substitute(values) if ends else None
-    return width is not None and not width.terms and width.constant + 1 < _FEW_PASSES
 
 
 def collapsed(model: Model, directives: Sequence[Directive], count: int) -> list[Directive] | None:

@@ -27,7 +27,9 @@ def vectorize(scope: Scope, sweep: Sweep, reassociate: bool = False) -> Sweep | 
     is_plain = is_innermost(sweep) and (is_lanes or not sweep.unrolled_from)
     is_flat = is_plain or unrolled_block(sweep) or holds_only_short_loops(scope.model, sweep)
     if not is_flat or any(isinstance(node, Loop | Jump) for node in nodes):
-        return Refusal("only an innermost loop is vectorised", scope.line(sweep))
+        return Refusal(
+            "only an innermost loop, or one around short loops, is vectorised", scope.line(sweep)
+        )
     return _unless_broken(scope, replace(sweep, vector=True), reassociate, "vectors")
 
 

@@ -39,6 +39,8 @@ def print_in_place(
         if one.needs_proof
     )
     in_clause &= not (offload or nest.team)
+    # That an array may be private can rest on the guard, and its clause holds on one thread too.
+    in_clause &= not (guard.tests and any(v.axes for one in directives for v in one.private))
     # No exception can leave a parallel region, even one with a single thread.
     in_clause &= not nest.may_throw
     tests = [*map(names.condition, guard.tests), *apart_tests(guard.overlaps, names)]

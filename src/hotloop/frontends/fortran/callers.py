@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 
 from hotloop.frontends.fortran.constructs import Head
 from hotloop.frontends.fortran.files import FortranFile
-from hotloop.frontends.fortran.foreign_names import foreign_names, may_name
+from hotloop.frontends.fortran.foreign_names import may_name
 from hotloop.frontends.fortran.lexer import words_in
 from hotloop.frontends.fortran.paths import Meanings
 from hotloop.frontends.fortran.procedures import called_name, calls_in, candidates, paired
@@ -51,12 +50,8 @@ class Callers:
             unit
         ]:
             return True
-        names = self._foreign_names
+        names = self._program.foreign_names
         return names is None or may_name(names, unit.name, unit.host.name if unit.host else None)
-
-    @cached_property
-    def _foreign_names(self) -> frozenset[str] | None:
-        return foreign_names(self._program.root, self._program.foreign)
 
     def _calls_from(self, file: FortranFile, callee: Unit) -> Iterator[Arguments]:
         name = callee.name

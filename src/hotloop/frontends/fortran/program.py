@@ -12,6 +12,7 @@ from hotloop.frontends.fortran.binding import Binder
 from hotloop.frontends.fortran.constructs import Construct, Head
 from hotloop.frontends.fortran.declarations import Declared
 from hotloop.frontends.fortran.files import FortranFile, read_file
+from hotloop.frontends.fortran.foreign_names import foreign_names
 from hotloop.frontends.fortran.includes import read_source
 from hotloop.frontends.fortran.options import options_of
 from hotloop.frontends.fortran.scopes import TYPE_MARK, Entity, Scope
@@ -80,6 +81,10 @@ class Program:
         """A source that another one includes is built again, under that one's macros and kinds."""
         names = (name for text in self.texts_with_includes() for name in _INCLUDED.findall(text))
         return {Path(os.fsdecode(name)).name for name in names}
+
+    @cached_property
+    def foreign_names(self) -> frozenset[str] | None:
+        return foreign_names(self.root, self.foreign)
 
     @cached_property
     def texts(self) -> dict[Path, bytes]:

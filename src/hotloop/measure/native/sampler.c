@@ -405,6 +405,7 @@ __attribute__((constructor)) static void start_sampler(void) {
     struct walk rehearsal = {.unwound = 0};
     _Unwind_Backtrace(visit_frame, &rehearsal);
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO};
+    block_all_but_faults(&action.sa_mask);
     sigaction(SAMPLE_SIGNAL, &action, NULL);
     pthread_key_create(&thread_end, stop_clocks);
     pthread_atfork(NULL, NULL, restart_in_child);

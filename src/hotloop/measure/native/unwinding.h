@@ -12,23 +12,43 @@ static struct sigaction programs_handlers[FAULTS];
 static int unwinders, unwinders_lock;
 static __thread __attribute__((tls_model("initial-exec"))) sigjmp_buf *volatile way_out;
 
+static void on_fault(int number);
+
+/* Unless the program has installed a handler of its own meanwhile. */
+static void step_back(int fault) {
+    struct sigaction found;
+    sigaction(fault_numbers[fault], &programs_handlers[fault], &found);
+    if (found.sa_handler != on_fault) sigaction(fault_numbers[fault], &found, 0);
+}
+
+static void step_in(int fault) {
+    /* Unblocked in the handler, so that the jump out of it has no mask to restore. */
+    struct sigaction ours = {.sa_handler = on_fault, .sa_flags = SA_NODEFER | SA_ONSTACK}, found;
+    sigaction(fault_numbers[fault], &ours, &found);
+    if (found.sa_handler != on_fault) programs_handlers[fault] = found;
+}
+
+/* Any other fault is the program's own. It comes again, at last with its handler back. */
 static void on_fault(int number) {
-    (void)number;
     if (way_out) siglongjmp(*way_out, 1);
-    /* Another thread's own fault. It comes again, at last with the program's handler back. */
+    if (!__atomic_load_n(&unwinders, __ATOMIC_ACQUIRE)) step_back(number != SIGSEGV);
     sched_yield();
 }
 
 static void count_unwinders(int change) {
-    /* Unblocked in the handler, so that the jump out of it has no mask to restore. */
-    struct sigaction ours = {.sa_handler = on_fault, .sa_flags = SA_NODEFER | SA_ONSTACK};
     while (__atomic_exchange_n(&unwinders_lock, 1, __ATOMIC_ACQUIRE)) sched_yield();
+    int before = __atomic_fetch_add(&unwinders, change, __ATOMIC_ACQ_REL);
     for (int fault = 0; fault < FAULTS; fault++) {
-        if (unwinders == 0) sigaction(fault_numbers[fault], &ours, &programs_handlers[fault]);
-        if (unwinders + change == 0) sigaction(fault_numbers[fault], &programs_handlers[fault], 0);
+        if (before == 0) step_in(fault);
+        if (before + change == 0) step_back(fault);
     }
-    unwinders += change;
     __atomic_store_n(&unwinders_lock, 0, __ATOMIC_RELEASE);
+}
+
+/* For the handler that unwinds: one of the program's could jump out of it, with the lock held. */
+static void block_all_but_faults(sigset_t *mask) {
+    sigfillset(mask);
+    for (int fault = 0; fault < FAULTS; fault++) sigdelset(mask, fault_numbers[fault]);
 }
 
 /* The frames up to a fault have been visited. */
@@ -45,6 +65,5 @@ static void backtrace_safely(_Unwind_Trace_Fn visit, void *argument) {
 
 /* For the child of a fork, which has none of the other threads. */
 static void forget_other_unwinders(void) {
-    unwinders_lock = 0;
-    if (unwinders) count_unwinders(-unwinders);
+    unwinders = unwinders_lock = 0;
 }

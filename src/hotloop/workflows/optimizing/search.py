@@ -36,7 +36,13 @@ _RETIMED_BELOW_S = 0.5
 _FEW = 4
 _CLOSE = 1.3
 _WORTH_ADVICE = 0.1
-_REORDERING = (Rewrite.INTERCHANGE, Rewrite.TILE, Rewrite.FUSE, Rewrite.HOIST)
+_REORDERING = (
+    Rewrite.INTERCHANGE,
+    Rewrite.TILE,
+    Rewrite.FUSE,
+    Rewrite.HOIST,
+    Rewrite.UNROLL_AND_JAM,
+)
 _SMALL_LOCALS = 32 << 10
 
 
