@@ -381,7 +381,7 @@ def test_refuses_where_other_code_may_reach_it(tmp_path):
     pasted = "#define J(x, y) x##y\nextern double a[16];\nint main(void) { return J(,a)[5]; }"
     assert "another type" in Sample(tmp_path, files | {"main.c": pasted}).refusal(PAD)[0]
     files["test.c"] = "extern double a[4][4];"
-    assert "leaves out" in Sample(tmp_path, files, unbuilt=["test.c"]).refusal(PAD)[0]
+    assert "another source" in Sample(tmp_path, files, unbuilt=["test.c"]).refusal(PAD)[0]
 
 
 def test_keeps_static_namesakes_apart(tmp_path):
@@ -507,7 +507,7 @@ def test_looks_at_the_files_that_another_build_may_link(
     (tmp_path / name).parent.mkdir(exist_ok=True)
     found = Sample(tmp_path, {"main.c": code, name: text}, unbuilt=[name])
     if is_in_the_way:
-        assert "leaves out" in found.refusal(PAD)[0]
+        assert "another source" in found.refusal(PAD)[0]
     else:
         assert "a[4][4 + 8]" in found.changed(PAD)["main.c"]
 

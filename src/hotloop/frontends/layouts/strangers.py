@@ -1,4 +1,4 @@
-"""Sources in the project's folder that this build leaves out, but another may link."""
+"""Sources in the project's folder that a change has not followed, but a build may link."""
 
 import os
 import re
@@ -42,10 +42,10 @@ def require_no_strangers(root: Path, built: Iterable[Path], exposure: Exposure) 
         try:
             code = _without_comments(path)
         except OSError as error:
-            reason = "a file that this build leaves out cannot be read"
+            reason = "another source in the folder cannot be read"
             raise HinderedError(reason, path.relative_to(root), 1, remedy) from error
         if found := _mention(path, code, exposure):
-            reason = f"a file that this build leaves out names `{os.fsdecode(found[1])}` too"
+            reason = f"another source in the folder names `{os.fsdecode(found[1])}` too"
             line = code.count(b"\n", 0, found.start()) + 1
             raise HinderedError(reason, path.relative_to(root), line, remedy)
 

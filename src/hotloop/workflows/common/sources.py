@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from hotloop.errors import InputError
@@ -19,6 +20,7 @@ from hotloop.workflows.common.request import unknown_function
 
 _MOST_SEARCHED = 20
 """Files that are parsed only to suggest a function's name."""
+_THREAD_STARTS = {"pthread_create", "thrd_create"}
 
 
 class Sources:
@@ -79,12 +81,25 @@ class Sources:
     def forbids_large_locals(self, function: FunctionOutline) -> bool:
         """They would pile up in a recursion. And gfortran makes them static in a file without
         -fopenmp, so that the threads of other files would share them."""
-        is_mixed = len({has_openmp(one.flags) for one in self._program.compilations}) > 1
         neighbours = {one.name: one for one in self.functions_in([function.file.path])}
         reached = list(function.callees)
         for name in reached:
             reached += neighbours[name].callees.difference(reached) if name in neighbours else ()
-        return function.name in reached or (is_mixed and function.dialect.is_fortran)
+        return function.name in reached or (function.dialect.is_fortran and self._has_other_threads)
+
+    @cached_property
+    def _has_other_threads(self) -> bool:
+        """Whether threads may enter a Fortran file that was compiled for none."""
+        from hotloop.frontends.fortran.foreign_names import foreign_names
+
+        program = self._program
+        if program.has_openmp:
+            return False
+        if not program.is_whole or any(has_openmp(one.flags) for one in program.compilations):
+            return True
+        others = [one for one in program.compilations if one.language is not Language.FORTRAN]
+        names = foreign_names(program.root, others)
+        return names is None or not names.isdisjoint(_THREAD_STARTS)
 
     def read(
         self, function: FunctionOutline, loops: Sequence[LoopOutline], whole_program: bool = False
