@@ -73,6 +73,15 @@ def test_overloads_for_variables_and_for_values_are_no_accessors(tmp_path, types
     assert "u.at[i][j]" not in snippet(tmp_path, FREE=free, ELEMENT="u.at[to(i)][j]").elements
 
 
+@pytest.mark.parametrize(("other", "is_refused"), [("double &", True), ("float &", False)])
+def test_overloads_for_constants_and_for_variables_are_not_followed(tmp_path, other, is_refused):
+    code = f"""double f(const double &x) {{ return x; }} double f({other}x) {{ return 2 * x; }}
+    void kernel(double *a, const double *b, int n) {{
+        for (int i = 0; i < n; i++) a[i] = f(b[i]);
+    }}"""
+    assert ("tell constants from variables" in repr(Snippet(tmp_path, code).nest)) == is_refused
+
+
 def test_a_guard_calls_no_accessor_that_has_a_template_beside_it(tmp_path):
     code = f"""class Grid {{ double (*at)[40]; public: {RIGHT.replace("TYPE", "int")} {GENERIC} }};
     void kernel(Grid &u, Grid &v, int n) {{ for (int i = 0; i < n; i++) u(i, 0) = v(i, 1); }}"""

@@ -210,6 +210,7 @@ def test_a_library_may_be_called_with_anything(tmp_path):
         ("void t_(); /* s_ */", False, False),
         ("void s_();", False, True),
         ("#define F(a, b) a##b\nvoid F(s, _)();", False, True),
+        ("#if N > 1100\nvoid s_();\n#endif", False, True),
         ("#error unreadable", False, True),
         ("void s_();", True, False),
         ("void __kernels_MOD_s();", True, True),

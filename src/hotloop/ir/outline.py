@@ -50,6 +50,8 @@ class FunctionOutline:
     loops: tuple[LoopOutline, ...]
     callees: frozenset[str]
     dialect: Dialect = PLAIN_C
+    may_recurse_unseen: bool = False
+    """Whether it calls through a pointer or a virtual method, or is declared `recursive`."""
 
     @property
     def is_main(self) -> bool:

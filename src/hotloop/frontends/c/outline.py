@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from clang.cindex import Cursor
+
 from hotloop.frontends.c import cursors, libclang
 from hotloop.frontends.c.alignment import MAX_STATEMENT_DEPTH
 from hotloop.frontends.c.cxx import scopes
@@ -13,6 +15,7 @@ from hotloop.ir.dialect import Dialect, Language
 from hotloop.ir.outline import FunctionOutline, LoopOutline
 
 _ENDS_IN_STATEMENT = frozenset({"for", "range", "while", "if", "switch", "case", "label"})
+_POINTER_HOLDERS = cursors.kinds("VAR_DECL PARM_DECL FIELD_DECL")
 _ABOUT_NEXT_FUNCTION = (["pragma", "omp", "declare"], ["pragma", "acc", "routine"])
 
 
@@ -40,7 +43,7 @@ def outline(
 
     body = function.written.children[-1]
     brace = body.offset
-    callees = (cursors.referenced(node.cursor) for node in body.walk() if node.kind == "call")
+    callees = [cursors.referenced(node.cursor) for node in body.walk() if node.kind == "call"]
     preamble = _preamble(text, function.outermost)
     if preamble is None:
         preamble = text.start if earlier_preamble is None else earlier_preamble
@@ -58,8 +61,15 @@ def outline(
             if callee is not None and cursors.kind(callee) in cursors.FUNCTIONS
         ),
         Dialect(Language.CXX if unit.is_cxx else Language.C),
+        any(_is_indirect(callee, unit.is_cxx) for callee in callees),
     )
     return found, syntax_of
+
+
+def _is_indirect(callee: Cursor | None, is_cxx: bool) -> bool:
+    if callee is None:
+        return not is_cxx  # There it is a call that waits for a template's arguments.
+    return cursors.kind(callee) in _POINTER_HOLDERS or bool(callee.is_virtual_method())
 
 
 def statement_end(unit: Unit, text: FileText, node: Syntax) -> int:

@@ -54,6 +54,7 @@ def outline(meanings: Meanings, unit: Unit) -> Outlined:
         tuple(loops(body)),
         frozenset(_callees(meanings, unit)),
         scope.file.options.dialect,
+        "recursive" in unit.prefix,
     )
     return Outlined(function, unit, constructs)
 

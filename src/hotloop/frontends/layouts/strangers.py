@@ -2,19 +2,15 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from hotloop.frontends.folder import sources_in, without_comments
 from hotloop.frontends.layouts import HinderedError
 from hotloop.ir.dialect import Language
-from hotloop.toolchain.fortran import dialect_of
 from hotloop.toolchain.languages import is_header, language_of_file
 
-_OTHER_SOURCES = (".cu", ".cuh", ".cuf", ".hip", ".pyx", ".pxd", ".pyf")
-_C_COMMENT = rb"""(?s)("(?:\\.|[^"\\\n])*")|/\*.*?\*/|//[^\n]*"""
-_FREE_COMMENT = rb"""("[^"\n]*"|'[^'\n]*')|!(?!\$).*"""
-_FIXED_COMMENT = rb"(?m)^[cC*!](?!\$).*"
 _MAIN = re.compile(rb"(?m)^[ \t]*(?:int\s+main\s*\([^;{]*\{|(?i:program)[ \t]+\w)")
 _INCLUDED = re.compile(rb"""(?i)include\s*['"<]([^'">\n]+)""")
 
@@ -38,9 +34,9 @@ def require_no_strangers(root: Path, built: Iterable[Path], exposure: Exposure) 
         return
     known = {os.path.realpath(root / path) for path in built}
     remedy = "move that file out of the folder, if no build needs it"
-    for path in (one for one in _sources(root) if os.path.realpath(one) not in known):
+    for path in (one for one in sources_in(root) if os.path.realpath(one) not in known):
         try:
-            code = _without_comments(path)
+            code = without_comments(path)
         except OSError as error:
             reason = "another source in the folder cannot be read"
             raise HinderedError(reason, path.relative_to(root), 1, remedy) from error
@@ -48,31 +44,6 @@ def require_no_strangers(root: Path, built: Iterable[Path], exposure: Exposure) 
             reason = f"another source in the folder names `{os.fsdecode(found[1])}` too"
             line = code.count(b"\n", 0, found.start()) + 1
             raise HinderedError(reason, path.relative_to(root), line, remedy)
-
-
-def _sources(root: Path) -> Iterator[Path]:
-    visited = set()
-    for folder, inner, files in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(folder)) in visited:
-            inner.clear()
-            continue
-        visited.add(real)
-        inner[:] = sorted(name for name in inner if not name.startswith("."))
-        for path in (Path(folder, name) for name in sorted(files)):
-            is_other = path.suffix.lower() in _OTHER_SOURCES
-            if (is_other or language_of_file(path) or is_header(path)) and path.is_file():
-                yield path
-
-
-def _without_comments(path: Path) -> bytes:
-    """Its lines keep their numbers."""
-    data, language = path.read_bytes(), language_of_file(path)
-    if dialect_of(path).fixed_form:
-        return re.sub(_FIXED_COMMENT, b"", data)
-    if language is None and not path.suffix.lower().startswith(".h"):
-        return data
-    comment = _FREE_COMMENT if language is Language.FORTRAN else _C_COMMENT
-    return re.sub(comment, lambda one: one[1] or b" " + b"\n" * one[0].count(b"\n"), data)
 
 
 def _mention(path: Path, code: bytes, exposure: Exposure) -> re.Match[bytes] | None:

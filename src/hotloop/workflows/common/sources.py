@@ -1,5 +1,6 @@
 """The program's functions, and the nests in them, whatever their language."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +21,8 @@ from hotloop.workflows.common.request import unknown_function
 
 _MOST_SEARCHED = 20
 """Files that are parsed only to suggest a function's name."""
+_SMALL_LOCALS = 32 << 10
+_STACK_VARIABLE_SIZE = re.compile(r"-fmax-stack-var-size=(\d+)")
 _THREAD_STARTS = {"pthread_create", "thrd_create"}
 
 
@@ -78,14 +81,25 @@ class Sources:
                 reached += [one for one in self.all_named(name) if one not in reached]
         return reached
 
-    def forbids_large_locals(self, function: FunctionOutline) -> bool:
-        """They would pile up in a recursion. And gfortran makes them static in a file without
-        -fopenmp, so that the threads of other files would share them."""
-        neighbours = {one.name: one for one in self.functions_in([function.file.path])}
-        reached = list(function.callees)
-        for name in reached:
-            reached += neighbours[name].callees.difference(reached) if name in neighbours else ()
-        return function.name in reached or (function.dialect.is_fortran and self._has_other_threads)
+    def has_room(self, function: FunctionOutline, local_bytes: int) -> bool:
+        """For new local arrays. They pile up in a recursion. And gfortran makes large ones static,
+        without -fopenmp or past a size that a flag gives, so that threads would share them."""
+        is_fortran = function.dialect.is_fortran
+        flags = (flag for one in self._program.compilations for flag in one.flags if is_fortran)
+        sizes = filter(None, map(_STACK_VARIABLE_SIZE.fullmatch, flags))
+        if any(local_bytes > int(size[1]) for size in sizes):
+            return False
+        if local_bytes <= _SMALL_LOCALS:
+            return True
+        return not (is_fortran and self._has_other_threads) and not self._may_recurse(function)
+
+    def _may_recurse(self, function: FunctionOutline) -> bool:
+        if function.is_main:
+            return False
+        reached = self.reached_from(function)
+        names = {name for one in reached for name in one.callees}
+        calls_back = any(function in self.all_named(name) for name in names)
+        return calls_back or any(one.may_recurse_unseen for one in reached)
 
     @cached_property
     def _has_other_threads(self) -> bool:

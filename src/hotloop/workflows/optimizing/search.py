@@ -43,7 +43,6 @@ _REORDERING = (
     Rewrite.HOIST,
     Rewrite.UNROLL_AND_JAM,
 )
-_SMALL_LOCALS = 32 << 10
 
 
 @dataclass(frozen=True)
@@ -214,7 +213,8 @@ class Rounds:
 
 
 def _suits(spot: Spot, candidate: Candidate) -> bool:
-    if spot.forbids_large_locals and local_bytes(candidate.model, candidate.code) > _SMALL_LOCALS:
+    room = partial(spot.has_room, local_bytes(candidate.model, candidate.code))
+    if contained(room, spot.site.span.line) is not True:
         return False
     if THREADS in candidate.replacement.flags:
         return True

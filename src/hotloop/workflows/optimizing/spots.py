@@ -1,8 +1,8 @@
 """Finds, in each hot loop, the largest nests that can be proved and checked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from math import prod
 
 from hotloop.analysis.actions import find_unknown
@@ -41,7 +41,8 @@ class Spot:
     site: Site
     callees: frozenset[FunctionOutline] = frozenset()
     """All that it reaches."""
-    forbids_large_locals: bool = False
+    has_room: Callable[[int], bool] = lambda _: True
+    """For so many bytes of new local arrays."""
     only_calls: bool = False
     """Whether nearly all of its time is spent in the loops of its callees."""
 
@@ -136,10 +137,10 @@ class SpotFinder:
         site = site_of(model, function)
         if isinstance(site, Refusal):
             return site
-        is_tight = self._sources.forbids_large_locals(function)
+        has_room = cache(partial(self._sources.has_room, function))
         own = sum(self._shares.own_share(function, loop) for loop in loops)
         only_calls = own < _OWN_WORK * sum(self._total(owners[0], loop) for loop in loops)
-        return Spot(owners, model, site, self._callees(nest), is_tight, only_calls)
+        return Spot(owners, model, site, self._callees(nest), has_room, only_calls)
 
     def _callees(self, nest: Nest) -> frozenset[FunctionOutline]:
         expressions = (one for node in walk_nodes(nest.body) for one in own_expressions(node))

@@ -9,7 +9,11 @@ from hotloop.frontends.c.ctype import CType, read_type
 from hotloop.frontends.c.cxx import nodes, scopes, standard
 from hotloop.frontends.c.cxx.accessors import Accessor, read_accessor
 from hotloop.frontends.c.cxx.containers import Containers
-from hotloop.frontends.c.cxx.overloads import needs_a_variable, tells_variables_from_values
+from hotloop.frontends.c.cxx.overloads import (
+    needs_a_variable,
+    tells_constants_from_variables,
+    tells_variables_from_values,
+)
 from hotloop.frontends.c.syntax import Declared, Syntax
 
 if TYPE_CHECKING:
@@ -85,9 +89,12 @@ class Calls:
             arguments.insert(0, nodes.address(holder))
         if target.semantic_parent.spelling.startswith("(lambda"):
             return nodes.refused(call, arguments, "calls a lambda that is more than an accessor")
-        namesakes = (one.cursor for one in self._unit.functions if one.name == callee.name)
+        namesakes = [one.cursor for one in self._unit.functions if one.name == callee.name]
         if tells_variables_from_values(target, namesakes):
             reason = f"calls {callee.name}, whose overloads tell variables from values"
+            return nodes.refused(call, arguments, reason)
+        if tells_constants_from_variables(target, namesakes):
+            reason = f"calls {callee.name}, whose overloads tell constants from variables"
             return nodes.refused(call, arguments, reason)
         if target.is_virtual_method():
             return nodes.refused(call, arguments, f"calls the virtual method {callee.name}")

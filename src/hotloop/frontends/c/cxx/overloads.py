@@ -1,5 +1,6 @@
 """Whether other arguments could make the text of a call mean another function."""
 
+import re
 from collections.abc import Iterable
 
 from clang.cindex import Cursor, CursorKind, Type, TypeKind
@@ -66,6 +67,25 @@ def tells_variables_from_values(function: Cursor, namesakes: Iterable[Cursor]) -
     """As `f(const int &)` does beside `f(int &&)`."""
     takes_values = (_integers(one, TypeKind.RVALUEREFERENCE) for one in namesakes)
     return bool(_integers(function, TypeKind.LVALUEREFERENCE)) and any(takes_values)
+
+
+def tells_constants_from_variables(function: Cursor, namesakes: Iterable[Cursor]) -> bool:
+    """As `f(const double &)` does beside `f(double &)`. Our copy of an element is never `const`."""
+
+    def plain(one: Cursor) -> list[str]:
+        return [re.sub(r"\bconst\b|[& ]", "", type_) for type_ in _parameters(one)]
+
+    own = _changeable_numbers(function)
+    return any(
+        _changeable_numbers(one) - own and plain(one) == plain(function) for one in namesakes
+    )
+
+
+def _changeable_numbers(function: Cursor) -> set[int]:
+    """The positions of parameters such as `double &`."""
+    types = enumerate(one.type.get_canonical() for one in function.get_arguments())
+    targets = ((at, one.get_pointee()) for at, one in types if one.kind == TypeKind.LVALUEREFERENCE)
+    return {at for at, to in targets if not to.is_const_qualified() and read_type(to).is_arithmetic}
 
 
 def _integers(function: Cursor, reference: TypeKind) -> list[Type]:
