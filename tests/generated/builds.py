@@ -15,6 +15,7 @@ from generated.versions import THREADS, Finding
 
 _HERE = Path(__file__).parent
 _SIZES = [(0, 0), (0, 5), (1, 1), (1, 6), (2, 0), (3, 2), (5, 1), (7, 11), (13, 6), (17, 16)]
+_TRAP_OVERFLOW = "-fsanitize=signed-integer-overflow", "-fsanitize-undefined-trap-on-error"
 _TOLERANCES = {"double": 1e-9, "float": 1e-3, "int": 0}
 
 
@@ -110,7 +111,7 @@ def _trials(version, build):
 
 
 def compile_originals(folder, programs):
-    """With all else that the builds of one batch share. None of it needs a sanitizer."""
+    """With all else that the builds of one batch share. None of it needs a sanitizer's library."""
     suffix = programs[0].suffix
     originals = [
         _named(program, program.text(), program.name) + program.caller() for program in programs
@@ -121,7 +122,8 @@ def compile_originals(folder, programs):
     errors = _run_all(
         folder,
         ["gcc", "-O1", "-c", _HERE / "driver.c"] * (not (folder / "driver.o").exists()),
-        ["gcc", f"-I{_HERE}", "-ffp-contract=off", "-c", "probes.c", f"originals{suffix}"],
+        ["gcc", f"-I{_HERE}", "-ffp-contract=off", "-c", "probes.c"],
+        ["gcc", *_TRAP_OVERFLOW, "-ffp-contract=off", "-c", f"originals{suffix}"],
     )
     assert not errors, errors
 

@@ -4,6 +4,7 @@
    Each line of output is a trial's outcome. The first that fails ends the run. */
 #include <math.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -155,6 +156,19 @@ static int differ(struct block ours, struct block theirs, double tolerance) {
     return 0;
 }
 
+static sigjmp_buf overflowed;
+
+static void on_overflow(int number) { siglongjmp(overflowed, number); }
+
+/* The original traps where a signed integer overflows. Such an input proves nothing. */
+static int runs_defined(const struct version *version, int *n, int *m, struct memory *memory) {
+    static struct sigaction sanitizers;
+    sigaction(SIGILL, &(struct sigaction){.sa_handler = on_overflow}, &sanitizers);
+    if (sigsetjmp(overflowed, 1)) return sigaction(SIGILL, &sanitizers, NULL), 0;
+    program->call(version->original, n, m, memory->arrays, memory->extents, memory->kept);
+    return sigaction(SIGILL, &sanitizers, NULL), 1;
+}
+
 static const char *trial(const struct version *version, int n, int m, int overlap, int first, int second) {
     static struct memory before, after;
     program = version->program;
@@ -164,8 +178,8 @@ static const char *trial(const struct version *version, int n, int m, int overla
     program->probe(n, m);
     if (choose_extents(&before, overlap) > MOST_ELEMENTS) return "unfit";
     lay_out(&before, overlap, first, second);
+    if (!runs_defined(version, &n, &m, &before)) return release(&before), "unfit";
     lay_out(&after, overlap, first, second);
-    program->call(version->original, &n, &m, before.arrays, before.extents, before.kept);
     program->call(version->kernel, &n, &m, after.arrays, after.extents, after.kept);
     for (int block = 0; block < before.count; block++)
         if (differ(before.blocks[block], after.blocks[block], version->tolerance)) exit(1);
