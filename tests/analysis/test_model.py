@@ -66,6 +66,11 @@ def test_a_pitch_smaller_than_the_width_falls_back(tmp_path):
     assert subject.agrees(swapped(subject))
 
 
+def test_an_opaque_access_does_not_excuse_the_others_from_the_pitch(tmp_path):
+    body = "a[i * w + j] += a[(int)a[0]]"
+    assert "m <= w" in guard_text(kernel(tmp_path, COPY.format(body), "flat"))
+
+
 def test_shared_rows_fall_back(tmp_path):
     subject = kernel(tmp_path, COPY.format("a[i][j] = 0.5 * a[i][j + 1] + i"), "table")
     assert (

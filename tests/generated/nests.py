@@ -331,7 +331,7 @@ class Drawing:
             [
                 Assign(f"{work}{{{first}}}", "=", "z{i}"),
                 self.loop(j, [step], i, low=plus(first, 1)),
-                replace(store, step=-1),
+                replace(store, step=-1 if work == "x" else 1),  # Else it may start past the end.
             ],
         )
         nests = [self.loop(i, body)]

@@ -2,6 +2,7 @@ import pytest
 
 import fortran_rewriting
 from fortran_rewriting import HOST
+from hotloop.analysis.work_arrays import work_arrays
 from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
 from rewriting import kernel, new_code
 
@@ -149,3 +150,21 @@ def test_an_array_that_only_its_copies_use_builds_without_warnings(tmp_path):
     (threaded,) = subject.following(THREADED)
     assert "else row_own[j] = j;" in threaded.replacement.text
     assert subject.agrees(threaded.replacement, flags=("-fopenmp", "-Werror=unused-variable"))
+
+
+def test_flows_that_isl_cannot_compute_cost_only_the_copies(tmp_path):
+    body = """
+    for (int t = 2; t >= 0; t--) {
+        for (int i = 0; i < n; i++) {
+            for (int j = n - 1; j >= 0; j -= 2) {
+                c[(j + 1) % 4] = b[j * w + i];
+                for (int k = j + 1; k < j + 5 && k < n; k++) c[(j + 1) % 4] += a[i * w + k];
+            }
+            for (int j = 0; j < n; j++) a[j * w + i] = c[(j + 1) % 4];
+        }
+        for (int i = 0; i < n; i++) {
+            for (int j = 0; j < n; j++) c[(j + 1) % 4] = b[j * w + i];
+            for (int j = 0; j < n; j++) a[j * w + i] = c[(j + 1) % 4];
+        }
+    }"""
+    assert work_arrays(kernel(tmp_path, body, "flat").model) == []

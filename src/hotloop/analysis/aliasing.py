@@ -52,13 +52,13 @@ def suspects(nest: Nest, footprints: Sequence[Footprint]) -> list[tuple[Footprin
     everywhere, nowhere = sets.holds(ALWAYS), sets.holds(NEVER)
     named = {footprint.variable.text for footprint in footprints if not footprint.variable.axes}
     loaded = [
-        Footprint(variable, everywhere, nowhere, everywhere, nest.span.line)
+        Footprint(variable, everywhere, nowhere, everywhere, everywhere, nest.span.line)
         for variable in nest.invariants
         if variable.text not in named
     ]
     # A pointer may lead to a global counter, which the new loops no longer keep up to date.
     counters = [
-        Footprint(variable, everywhere, everywhere, everywhere, nest.span.line)
+        Footprint(variable, everywhere, everywhere, everywhere, everywhere, nest.span.line)
         for variable in nest.variables.values()
         if variable.role is Role.COUNTER and variable.text not in named
     ]

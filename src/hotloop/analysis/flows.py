@@ -7,6 +7,7 @@ import islpy as isl
 
 from hotloop.analysis import sets
 from hotloop.analysis.actions import Action
+from hotloop.analysis.limits import TooIntricateError
 from hotloop.ir.index import Index, Zero
 from hotloop.ir.variables import Variable
 
@@ -54,7 +55,10 @@ def value_flows(
             else:
                 writes = writes.union(touched)
     question = isl.UnionAccessInfo.from_sink(reads).set_schedule_map(times)
-    answer = question.set_must_source(sure_writes).set_may_source(writes).compute_flow()
+    try:
+        answer = question.set_must_source(sure_writes).set_may_source(writes).compute_flow()
+    except isl.Error as error:  # It fails on some remainders of strided counters.
+        raise TooIntricateError from error
     by_name = {action.name: action for action in users}
 
     def end(instances: isl.Map, side: isl.dim_type) -> Action:

@@ -27,6 +27,8 @@ class Footprint:
     written: isl.Set
     certain: isl.Set
     """The part that is touched whatever the data."""
+    placed: isl.Set
+    """What is touched, without the opaque accesses to a flat array, which could be anywhere."""
     line: int
     opaque_axes: frozenset[int] = frozenset()
 
@@ -87,6 +89,7 @@ def footprints(actions: Sequence[Action]) -> list[Footprint]:
                 _union([part for _, part in cells]),
                 _union([part for access, part in cells if access.writes]),
                 _union([part for access, part in cells if _is_certain(access)]),
+                _union([part for access, part in cells if _is_placed(access)]),
                 next(opaque, pairs[0][0]).node.span.line,
                 frozenset(n for _, a in pairs for n, s in enumerate(a.subscripts) if s is None),
             )
@@ -97,6 +100,11 @@ def footprints(actions: Sequence[Action]) -> list[Footprint]:
 def _is_certain(access: Access) -> bool:
     tables = (n for n, axis in enumerate(access.variable.axes) if axis.step is Step.TABLE)
     return access.situation.certain and None not in access.subscripts[: max(tables, default=-1) + 1]
+
+
+def _is_placed(access: Access) -> bool:
+    is_flat = any(axis.step is Step.FLAT for axis in access.variable.axes)
+    return not (is_flat and None in access.subscripts)
 
 
 def _union(parts: Sequence[isl.Set]) -> isl.Set:

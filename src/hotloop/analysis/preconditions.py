@@ -93,11 +93,11 @@ class Preconditions:
                 self._refuse(reason)
             elif not footprint.is_written:
                 self._require(sets.holds(NonNegative(extent)), reason)
-            elif position not in footprint.opaque_axes:
+            else:
                 # Distinct subscripts mean distinct elements if they span no more than a row.
                 key = footprint.keys[position]
                 apart = sets.holds(NonNegative(Index.of(key) - Index.of("other") - extent))
-                values = footprint.along(position)
+                values = sets.without(footprint.placed, (k for k in footprint.keys if k != key))
                 others = sets.without(values & sets.holds(_equal(key, "other")), [key])
                 too_wide = sets.without(values & others & apart, (key, "other"))
                 self._require(too_wide.complement(), reason)

@@ -15,6 +15,7 @@ from hotloop.analysis.actions import Action
 from hotloop.analysis.bounds import Bounds
 from hotloop.analysis.flows import Flow, users_of, value_flows
 from hotloop.analysis.footprints import Footprint
+from hotloop.analysis.limits import TooIntricateError
 from hotloop.analysis.model import Model
 from hotloop.analysis.scope import Scope
 from hotloop.ir.index import condition_keys
@@ -60,7 +61,10 @@ def _as_work_array(model: Model, footprint: Footprint) -> WorkArray | None:
     if any(not one.depth or one.at.keys[0] in moving for one in users):
         return None
     context = _with_running_loops(model.context, users)
-    flows, reading_outside = value_flows(variable, users, context)
+    try:
+        flows, reading_outside = value_flows(variable, users, context)
+    except TooIntricateError:
+        return None
     if reading_outside:
         return None
     lives = _lives(model.order, (), {one.number for one in users}, moving, flows)
