@@ -165,14 +165,20 @@ int main(void) {
 """
 
 
+def needs_vectors(size):
+    reason = f"optional: this processor has no vectors of {size} bytes"
+    return pytest.mark.skipif(describe_host().vector_bytes < size, reason=reason)
+
+
 @pytest.mark.slow
-@pytest.mark.skipif(describe_host().vector_bytes < 64, reason="it needs AVX-512")
 @pytest.mark.parametrize(
     ("cflags", "widens"),
     [
-        ("-march=skylake-avx512", True),
-        ("-march=skylake-avx512 -mprefer-vector-width=256", False),
-        ("-march=haswell", False),
+        pytest.param("-march=skylake-avx512", True, marks=needs_vectors(64)),
+        pytest.param(
+            "-march=skylake-avx512 -mprefer-vector-width=256", False, marks=needs_vectors(64)
+        ),
+        pytest.param("-march=haswell", False, marks=needs_vectors(32)),
     ],
 )
 def test_register_blocks_ask_for_whole_vectors_where_the_compiler_halves_them(
