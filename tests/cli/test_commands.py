@@ -152,7 +152,8 @@ def test_help_imports_nothing_heavy():
     ours = {name.split(".")[1] for name in imported if name.startswith("hotloop.")}
     assert ours <= {"cli", "errors", "version"}
     packages = {name.partition(".")[0] for name in imported}
-    assert not packages & {"typer", "rich", "numpy", "pydantic", "islpy", "clang", "jinja2"}
+    heavy = {"typer", "rich", "numpy", "pydantic", "islpy", "clang", "jinja2", "platformdirs"}
+    assert not packages & heavy
 
 
 def test_a_mistyped_command_names_the_nearest(run):
