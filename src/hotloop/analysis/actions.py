@@ -8,6 +8,7 @@ from hotloop.analysis import sets
 from hotloop.analysis.accesses import (
     Access,
     Effects,
+    Private,
     Situation,
     early_jumps,
     effects_of,
@@ -90,6 +91,11 @@ class Action:
     @property
     def has_loop(self) -> bool:
         return not self.is_added and any(isinstance(n, Loop) for n in walk_nodes([self.node]))
+
+    def using(self, variable: Variable, private: Private | None) -> "Action":
+        """With that copy of the variable, or with the variable itself."""
+        uses = (replace(a, private=private) if a.variable == variable else a for a in self.accesses)
+        return replace(self, accesses=tuple(uses))
 
     def mapped_to(self, name: str, values: tuple[Index | None, ...], where: Situation) -> isl.Map:
         """From instances to a tuple of values, of which an opaque one may be anything."""

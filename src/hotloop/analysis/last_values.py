@@ -38,7 +38,7 @@ def with_last_values(
         spans = sorted((min(one.actions), max(one.actions)) for one in privates)
         in_turn = all(first[1] < second[0] for first, second in pairwise(spans))
         if len(writers) < len(found) or not in_turn:
-            result = [_sharing(action, variable) for action in result] if privates else result
+            result = [action.using(variable, None) for action in result] if privates else result
             continue
         for private, writer in zip(privates, writers, strict=True):
             new = Leaf(len(result))
@@ -56,11 +56,6 @@ def _sure_writer(private: Private, actions: Sequence[Action]) -> Action | None:
         if assigns and action.at.keys == private.keys and all(r.is_subset(own) for r in reached):
             return action
     return None
-
-
-def _sharing(action: Action, variable: Variable) -> Action:
-    accesses = (replace(a, private=None) if a.variable == variable else a for a in action.accesses)
-    return replace(action, accesses=tuple(accesses))
 
 
 def _handing_back(number: int, private: Private, writer: Action) -> Action:

@@ -106,10 +106,7 @@ def _with_copies(
     private = Private(variable, frozenset(one.number for one in users), keys, extents)
     actions, order = list(model.actions), model.order
     for action in users:
-        uses = (
-            replace(a, private=private) if a.variable == variable else a for a in action.accesses
-        )
-        actions[action.number] = replace(action, accesses=tuple(uses))
+        actions[action.number] = action.using(variable, private)
     if array.is_read_later:
         handing = _handing_back([actions[one.number] for one in users], private, model)
         if handing is None:

@@ -57,7 +57,8 @@ def _place(private: Private, items: Sequence[Item], state: State) -> Place:
         (Index.of(element_key(axis)) - least, count)
         for axis, (least, count) in enumerate(private.extents)
     ]
-    axes = cells + axes if _runs_across_copies(private, items, state) else axes + cells
+    if cells:
+        axes = cells + axes if _runs_across_copies(private, items, state) else axes + cells
     buffer = Buffer(private.variable, suffix, tuple(size for _, size in axes), whole=not cells)
     return Place(buffer, tuple(offset for offset, _ in axes))
 

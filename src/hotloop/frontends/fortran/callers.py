@@ -46,10 +46,10 @@ class Callers:
             return True
         if unit.host and not unit.host.is_module:
             return False
-        if not unit.host and [u for u in self._program.units_named(unit.name) if not u.host] != [
-            unit
-        ]:
-            return True
+        if not unit.host:
+            namesakes = [one for one in self._program.units_named(unit.name) if not one.host]
+            if namesakes != [unit]:
+                return True
         names = self._program.foreign_names
         return names is None or may_name(names, unit.name, unit.host.name if unit.host else None)
 

@@ -44,6 +44,11 @@ class FortranReader:
     def uses_openmp(self) -> bool:
         return any(map(_OPENMP.search, self._program.texts_with_includes()))
 
+    @property
+    def foreign_names(self) -> frozenset[str] | None:
+        """The words of the program's C and C++. None if unknown."""
+        return self._program.foreign_names
+
     def functions_in(self, path: Path) -> Sequence[FunctionOutline]:
         file = self._program.file(path)
         return self._outlines(file.all_units if file else [])

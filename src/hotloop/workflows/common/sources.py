@@ -41,9 +41,8 @@ class Sources:
         if fortran:
             from hotloop.frontends.fortran import FortranReader
 
-            self._readers[True] = FortranReader(
-                program.root, program.compilations, program.is_whole
-            )
+            self._fortran = FortranReader(program.root, program.compilations, program.is_whole)
+            self._readers[True] = self._fortran
 
     @property
     def notes(self) -> list[str]:
@@ -104,15 +103,12 @@ class Sources:
     @cached_property
     def _has_other_threads(self) -> bool:
         """Whether threads may enter a Fortran file that was compiled for none."""
-        from hotloop.frontends.fortran.foreign_names import foreign_names
-
         program = self._program
         if program.has_openmp:
             return False
         if not program.is_whole or any(has_openmp(one.flags) for one in program.compilations):
             return True
-        others = [one for one in program.compilations if one.language is not Language.FORTRAN]
-        names = foreign_names(program.root, others)
+        names = self._fortran.foreign_names
         return names is None or not names.isdisjoint(_THREAD_STARTS)
 
     def read(
