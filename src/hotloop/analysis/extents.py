@@ -11,6 +11,7 @@ from hotloop.analysis.bounds import bounds
 from hotloop.analysis.model import Model
 from hotloop.ir.index import Condition, Index, NonNegative, Zero
 from hotloop.ir.schedule import Sweep, actions_in, walk_items
+from hotloop.ir.variables import values_as_built
 
 _FEW_PASSES = 8
 
@@ -38,8 +39,7 @@ def with_short_range(model: Model, actions: Sequence[Action], key: str, count: i
 
 def as_built(model: Model, value: Index) -> Index:
     """With this build's values in place of its macros."""
-    symbols = (model.nest.variables[key] for key in value.keys)
-    return value.substitute({one.key: one.value for one in symbols if one.value is not None})
+    return value.substitute(values_as_built(model.nest.variables[key] for key in value.keys))
 
 
 def with_test(model: Model, test: Condition) -> Model | None:

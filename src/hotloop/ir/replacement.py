@@ -1,5 +1,6 @@
 """New text for the user's files."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hotloop.ir.nest import Nest
@@ -10,6 +11,11 @@ WIDE_VECTORS = "-mprefer-vector-width=512"
 """For Intel's processors, gcc and clang otherwise use half of each register of AVX-512."""
 FALLBACK = "the original loop"
 """The comment above the copy that runs if a guard fails."""
+
+
+def for_openmp(flags: Iterable[str]) -> list[str]:
+    """Those of a patch's flags that serve its directives."""
+    return [flag for flag in flags if flag != WIDE_VECTORS]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What a nest names: scalars, arrays, counters and symbols, with all that aliasing depends on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal, NamedTuple
@@ -103,3 +104,8 @@ class Variable:
     """Whether the rows of its table are allocations of its own, so that no two overlap."""
     origins: frozenset[str] | None = None
     """The objects and allocations, in the whole program, that its memory may belong to."""
+
+
+def values_as_built(variables: Iterable[Variable]) -> dict[str, int]:
+    """By key, of those that are constants in this build."""
+    return {one.key: one.value for one in variables if one.value is not None}

@@ -169,11 +169,16 @@ def holds_up_a_nest(dependence: Dependence) -> bool:
     )
 
 
+def with_other_loads(recipe: Recipe) -> list[Recipe]:
+    """A register block that reads its operands the other way; nothing for other shapes."""
+    is_block = recipe.shape == "block"
+    return [replace(recipe, loads_singly=not recipe.loads_singly)] if is_block else []
+
+
 def neighbours(recipe: Recipe) -> Iterator[Recipe]:
     """Those of the same sizes. `sizes.py` has the others."""
-    if recipe.shape == "block":
-        yield replace(recipe, loads_singly=not recipe.loads_singly)
-    else:
+    yield from with_other_loads(recipe)
+    if recipe.shape != "block":
         if recipe.tail and recipe.tail.rows > 1:
             for rows in 2 * recipe.tail.rows, max(2, recipe.tail.rows // 2):
                 yield replace(recipe, tail=recipe.tail._replace(rows=rows))

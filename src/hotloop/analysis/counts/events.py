@@ -28,7 +28,7 @@ from hotloop.ir.index import (
 )
 from hotloop.ir.nest import Branch, Jump, Loop, Nest, Node, Opaque, own_expressions, walk_nodes
 from hotloop.ir.source import Span
-from hotloop.ir.variables import Role, Variable
+from hotloop.ir.variables import Role, Variable, values_as_built
 
 TRIPS = "trips_"
 """With a line's number, the symbol for the mean length of a loop that depends on data."""
@@ -158,7 +158,7 @@ class Events:
         self._nodes(loop.body, inside)
 
     def _is_short(self, passes: Index, test: Condition) -> bool:
-        built = {key: one.value for key, one in self._variables.items() if one.value is not None}
+        built = values_as_built(self._variables.values())
         limits = (one.value for one in conjuncts(test) if isinstance(one, NonNegative))
         lasts = ((limit + passes).substitute(built) for limit in limits)
         return any(not last.terms and last.constant < _MOST_UNROLLED for last in lasts)

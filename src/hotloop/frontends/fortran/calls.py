@@ -28,7 +28,7 @@ from hotloop.ir.expressions import (
     walk_expression,
 )
 from hotloop.ir.index import Condition, Index, condition_keys, extreme, substitute_condition
-from hotloop.ir.variables import Axis, Role, ScalarType
+from hotloop.ir.variables import Axis, Role, ScalarType, values_as_built
 
 _NAMES_WITH_A_MEANING = ("fmin", "fmax", "fminf", "fmaxf")
 
@@ -306,9 +306,7 @@ class _Site:
 
     def _has_rows(self, axes: Sequence[Axis], lengths: Sequence[Index | None]) -> bool:
         """Whether the dummy array divides the memory as the actual one does."""
-        known = {
-            key: one.value for key, one in self._variables.all.items() if one.value is not None
-        }
+        known = values_as_built(self._variables.all.values())
         extents = (self._index(axis.extent, {}) for axis in axes[1:])
         return len(axes) == len(lengths) and all(
             extent and length and extent.substitute(known) == length.substitute(known)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hotloop.ir.dialect import Language
-from hotloop.ir.replacement import THREADS, VECTORS, WIDE_VECTORS
+from hotloop.ir.replacement import THREADS, VECTORS, WIDE_VECTORS, for_openmp
 from hotloop.machine.host import Host
 from hotloop.measure.program import Program
 from hotloop.toolchain.elf import zeroed_bytes
@@ -33,9 +33,9 @@ class Abilities:
     def flags_for(self, wanted: set[str]) -> tuple[str, ...]:
         """Without a flag the pragmas are ignored, and the code is still right."""
         widens = self.may_widen and WIDE_VECTORS in wanted
-        return self._for_openmp(wanted - {WIDE_VECTORS}) + (WIDE_VECTORS,) * widens
+        return self._openmp_flags(for_openmp(wanted)) + (WIDE_VECTORS,) * widens
 
-    def _for_openmp(self, wanted: set[str]) -> tuple[str, ...]:
+    def _openmp_flags(self, wanted: list[str]) -> tuple[str, ...]:
         if not wanted or self.flag is None or has_openmp(self.given):
             return ()
         flag = self.flag if THREADS in wanted or self.wakes_code else VECTORS

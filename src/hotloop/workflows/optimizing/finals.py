@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from hotloop.ir.outline import FunctionOutline
-from hotloop.ir.replacement import THREADS, WIDE_VECTORS, Adjustment
+from hotloop.ir.replacement import THREADS, WIDE_VECTORS, Adjustment, for_openmp
 from hotloop.measure.program import BuildError, Program, RunError
 from hotloop.measure.survey import Survey
 from hotloop.measure.timing import Comparison, compare_speed
@@ -110,7 +110,7 @@ class Finals:
     def _suits_wide_vectors(self, choices: Sequence[Choice]) -> bool:
         """Whether the flag changes the patched code, and none of the original's results."""
         contents, wide = Patch(one.change for one in choices).contents, self._flags(choices)
-        narrow = [flag for flag in wide if flag != WIDE_VECTORS]
+        narrow = for_openmp(wide)
         builds = (self.program.build(contents, flags, strict=True) for flags in (wide, narrow))
         if len({one.code_digest for one in builds}) == 1:
             return False

@@ -10,7 +10,7 @@ from hotloop.advice.plugins import Plugins
 from hotloop.advice.ranking import Adviser
 from hotloop.emit.patch import Changes
 from hotloop.ir.outline import FunctionOutline
-from hotloop.ir.replacement import WIDE_VECTORS, Adjustment
+from hotloop.ir.replacement import Adjustment, for_openmp
 from hotloop.ir.source import Refusal
 from hotloop.machine.host import Host
 from hotloop.machine.model import Machine
@@ -120,15 +120,15 @@ class Optimization:
             return self._found.without_patch(result), {}
         patch = Patch([one.change for one in result.choices], result.adjustments)
         # A file that is patched anyway was read with those comments, and keeps them.
-        for_openmp = [flag for flag in result.flags if flag != WIDE_VECTORS]
-        silenced = [one for one in silenced if for_openmp or one.original.path in patch.contents]
+        openmp = for_openmp(result.flags)
+        silenced = [one for one in silenced if openmp or one.original.path in patch.contents]
         before = patch.before | {one.original.path: one.original.data for one in silenced}
         after = {one.original.path: one.contents for one in silenced} | patch.contents
         changes = changes_in(self._program.target.root, before, after)
         advice = self._program.flag_advice(result.flags) if result.flags else ""
-        if for_openmp and sources.uses_openmp and not self._program.has_openmp:
+        if openmp and sources.uses_openmp and not self._program.has_openmp:
             self._found.notes.append(
-                f"{for_openmp[0]} also wakes the program's own OpenMP lines. "
+                f"{openmp[0]} also wakes the program's own OpenMP lines. "
                 "Only those that this run reaches were checked."
             )
         patched = self._found.with_patch(result, advice, [one.report for one in silenced])

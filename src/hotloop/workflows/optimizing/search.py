@@ -20,7 +20,7 @@ from hotloop.render.wording import counted
 from hotloop.schedule.candidates import Candidate, Proposer, best
 from hotloop.schedule.copying import copying_recipes
 from hotloop.schedule.notes import Rewrite
-from hotloop.schedule.recipe import Recipe, first_recipes, neighbours
+from hotloop.schedule.recipe import Recipe, first_recipes, neighbours, with_other_loads
 from hotloop.schedule.sizes import Sizes
 from hotloop.workflows.common.containment import contained
 from hotloop.workflows.optimizing.abilities import Abilities
@@ -192,10 +192,9 @@ class Rounds:
             if trial.outcome != "skipped" and not one.plugin
         }
         sizes = Sizes(recipe, contest.spot.model, self.host)
-        others = list(neighbours(recipe))
         # Sizes tell little while the compiler leaves a register block scalar.
-        first = others[:1] if recipe.shape == "block" else []
-        return self._made(contest, chain(first, sizes.next_recipes(ratios), others))
+        first = with_other_loads(recipe)
+        return self._made(contest, chain(first, sizes.next_recipes(ratios), neighbours(recipe)))
 
     def _on_copies(self, contest: Contest, base: Recipe) -> list[Recipe]:
         model = contest.spot.model

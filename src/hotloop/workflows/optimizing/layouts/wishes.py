@@ -11,7 +11,7 @@ from hotloop.ir.index import NonNegative
 from hotloop.ir.layout import LayoutChange, Permute, Split
 from hotloop.ir.nest import Loop, Nest, Node, inner_nodes, own_expressions
 from hotloop.ir.source import Refusal
-from hotloop.ir.variables import Step, Variable
+from hotloop.ir.variables import Step, Variable, values_as_built
 from hotloop.schedule.layouts import Judge, padding, steps_over_structs, suited_order, walked_axis
 from hotloop.workflows.common.containment import contained
 from hotloop.workflows.common.sources import Sources
@@ -107,7 +107,7 @@ def _elements(expression: Expression) -> Iterator[Reference]:
 
 
 def _is_short(nest: Nest, loop: Loop) -> bool:
-    values = {key: one.value for key, one in nest.variables.items() if one.value is not None}
+    values = values_as_built(nest.variables.values())
     ends = [
         one.value
         for one in iteration_conditions(loop.counting) or ()
