@@ -61,6 +61,14 @@ def timed(speedup, one_thread=None):
     return Comparison(speedup, one_thread, 0.3, 0.3 / speedup.median, 5, False)
 
 
+def _is_nest(site):
+    """Loops that all start in one column are neighbours."""
+    indent = site.file.text(0, site.span.start).rpartition("\n")[2]
+    lines = (indent + site.text).splitlines()
+    loops = (loop for line in lines for loop in re.finditer(r"(?i)for \(|^ *do ", line))
+    return len({loop.end() for loop in loops}) > 1
+
+
 @dataclass
 class Outcome:
     status: int
@@ -123,11 +131,10 @@ class Project:
         }
 
     def _trial(self, site, variant):
-        """Only nests gain: a single loop is as fast as it was."""
+        """Only nests gain, so a stray sample in a single loop never changes the winner."""
         ratios = self._ratios.setdefault(site, {})
         ratio = ratios.setdefault(variant, 0.2 * 1.5 ** len(ratios))
-        is_nest = len(re.findall(r"(?im)for \(|^ *do ", site.text)) > 1
-        return Trial(ratio if is_nest else 1.0, "timed")
+        return Trial(ratio if _is_nest(site) else 1.0, "timed")
 
     def _next_timing(self):
         return self.timings.pop(0) if len(self.timings) > 1 else self.timings[0]
