@@ -73,7 +73,7 @@ def _verdict(
         if any(choice.candidate.plugin for choice in won):
             rank = rank.replace("legal ", "")
         if any(len(choice.contest.spot.owners) > 1 for choice in won):
-            where += ", together with the loops that it is fused with"
+            where += ", together with the loops next to it"
         return "optimized", f"This was {rank} timed on its own data{where}."
     if outcomes["wrong"]:
         return "unchanged", "A rewrite gave other results than the original, and was dropped."
